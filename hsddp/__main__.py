@@ -1,0 +1,3 @@
+from hsddp.cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""Where the shipped files are, and how a file is fingerprinted or written whole."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel holds data/ and notebooks/ inside the package, a checkout beside it.
+HOME = PACKAGE if (PACKAGE / "data").is_dir() else PACKAGE.parent
+DATA = HOME / "data"
+NOTEBOOKS = HOME / "notebooks"
+
+
+def digest(parts: Iterable[bytes]) -> str:
+    """A short hash of a sequence of byte strings."""
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[:16]
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write so that an interruption leaves the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(content)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
