@@ -11,12 +11,15 @@ import platformdirs
 
 from hsddp.files import PACKAGE, digest
 
+# "contract" fuses a multiplication with an addition, which only adds precision.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
 
 @cache
 def cache_folder() -> Path | None:
     """A folder named after all compiled source, since Numba alone misses a change in another file."""
     sources = [path.read_bytes() for path in sorted(PACKAGE.glob("*.py"))]
-    name = digest(source for source in sources if b"@compiled" in source or b"GROUP_OF_EVENT" in source)
+    name = digest(source for source in sources if b"hsddp.compiling" in source or b"GROUP_OF_EVENT" in source)
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("hsddp"), name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -32,7 +35,7 @@ def _jit(function: Callable, **options: Any) -> Any:
     users = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(cache_folder() or "")  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=bool(cache_folder()), nogil=True, error_model="numpy", **options)(function)
+        return numba.njit(cache=bool(cache_folder()), **_OPTIONS, **options)(function)
     finally:
         numba.config.CACHE_DIR = users  # type: ignore[attr-defined]
 

@@ -10,49 +10,30 @@ from hsddp.space import FAILURE, SUCCESS, Shape
 
 
 @compiled
-def enumerate_policies(shape: Shape, probability: np.ndarray, payoff: np.ndarray) -> np.ndarray:
-    """[payoff, policy]: the expected total of each of the three payoffs under every sequence.
+def enumerate_policies(shape: Shape, values: np.ndarray) -> np.ndarray:
+    """[payoff, policy]: the expected total of each payoff under every sequence.
 
-    A sequence's first i lines fix where its cohort can be before the i-th Failure: a handful of nodes, the `front`.
-    Neighbouring sequences share those lines, so only the lines that differ from the last sequence are valued anew.
+    A pair is reached only by the sequences that start with its lines, and by all of them with the same
+    probability. So one pass credits each pair's expected payoff to those lines, and a sequence sums its own.
     """
-    policies, periods = shape.paths.shape
-    nodes, totals = len(shape.history), np.empty((3, policies))
-    pair_of = pair_table(shape)
-    front, share = np.zeros((periods + 1, 2**periods), np.int64), np.ones((periods + 1, 2**periods))
-    width, running = np.ones(periods + 1, np.int64), np.zeros((periods + 1, 3))
-    for policy in range(policies):
-        for line in range(periods):
-            if policy and shape.paths[policy, line] == shape.paths[policy - 1, line]:
-                continue
-            option, count = shape.option[shape.paths[policy, line]], 0
-            cost, qalys, life = running[line, 0], running[line, 1], running[line, 2]
-            for entry in range(width[line]):
-                node, reach = front[line, entry], share[line, entry]
-                while node < nodes:  # stay on the line for as long as it succeeds
-                    pair = pair_of[node, option]
-                    for outcome in range(4):
-                        weight = reach * probability[pair, outcome]
-                        cost += weight * payoff[pair, outcome, 0]
-                        qalys += weight * payoff[pair, outcome, 1]
-                        life += weight * payoff[pair, outcome, 2]
-                    front[line + 1, count], share[line + 1, count] = 2 * pair + 1, reach * probability[pair, FAILURE]
-                    count += 2 * pair + 1 < nodes
-                    node, reach = 2 * pair + 2, reach * probability[pair, SUCCESS]
-            width[line + 1] = count
-            running[line + 1, 0], running[line + 1, 1], running[line + 1, 2] = cost, qalys, life
+    reach, earned = np.ones(len(shape.history)), np.zeros((len(values), 3))
+    for pair in range(len(values)):
+        this, share, line = values[pair], reach[shape.node[pair]], shape.line[pair]
+        if 2 * pair + 2 < len(reach):
+            reach[2 * pair + 1], reach[2 * pair + 2] = share * this.probability[FAILURE], share * this.probability[SUCCESS]
         for k in range(3):
-            totals[k, policy] = running[periods, k]
+            expected = 0.0
+            for outcome in range(4):
+                expected += this.probability[outcome] * this.payoff[outcome, k]
+            earned[line, k] += share * expected
+    totals = np.empty((3, len(shape.paths)))
+    for policy in range(len(shape.paths)):
+        cost = qalys = life = 0.0
+        for period in range(shape.paths.shape[1]):
+            line = shape.paths[policy, period]
+            cost, qalys, life = cost + earned[line, 0], qalys + earned[line, 1], life + earned[line, 2]
+        totals[0, policy], totals[1, policy], totals[2, policy] = cost, qalys, life
     return totals
-
-
-@compiled
-def pair_table(shape: Shape) -> np.ndarray:
-    """[node, option]: the pair, or -1 where the option is infeasible."""
-    table = np.full((len(shape.history), len(shape.members)), -1, np.int32)
-    for pair in range(len(shape.node)):
-        table[shape.node[pair], shape.option[pair]] = pair
-    return table
 
 
 @inlined

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hsddp.compiling import compiled
-from hsddp.quadrature import expect
+from hsddp.quadrature import Basis, expect, fitted
 from hsddp.risk import COST, DIABETES, LIFE_YEARS, QALYS, combine, cvd_hazard, death_rate, exposure, sbp_effect, utility
 from hsddp.schema import GROUP_OF_EVENT
 
@@ -106,25 +106,24 @@ def before_events(p: Any, years: np.ndarray, h: np.ndarray, after: np.ndarray, s
 
 
 @compiled
-def polynomials(value: np.ndarray, options: np.ndarray, fit: np.ndarray) -> np.ndarray:
-    """[option, coefficient, payoff]: a state's value in SBP, drugs paid for. The last is for a random option."""
-    count, points = len(options), len(fit)
+def with_drugs(value: np.ndarray, options: np.ndarray) -> np.ndarray:
+    """[option, point, payoff]: a state's value once its drugs are paid for. One more row is for a random option."""
+    count = len(options)
+    points = value.shape[1] // count
     result = np.zeros((count + 1, points, 3))
     for o in range(count):
-        for power in range(points):
+        for point in range(points):
+            lane = o * points + point
             for k in range(3):
-                for point in range(points):
-                    result[o, power, k] += fit[power, point] * value[k, o * points + point]
-            result[o, power, COST] += options[o].price * result[o, power, LIFE_YEARS]
-            for k in range(3):
-                result[count, power, k] += result[o, power, k] / count
+                result[o, point, k] = value[k, lane] + (k == COST) * options[o].price * value[LIFE_YEARS, lane]
+                result[count, point, k] += result[o, point, k] / count
     return result
 
 
 @compiled
-def untreated(p: Any, mortality: np.ndarray, basis: Any) -> np.ndarray:
+def untreated(p: Any, mortality: np.ndarray, basis: Basis) -> np.ndarray:
     """The value of Well from the starting age and SBP, with no drug, price or check-up."""
     nothing = combine(p, np.zeros((1, 1), np.bool_))
     years = cycles(p, mortality, p.age)
     value = before_events(p, years, lane_hazards(p, nothing, basis.sbp), after_events(p, years), 2)
-    return np.array(expect(polynomials(value[1], nothing, basis.fit), 0, p.sbp_mean - basis.lowest, p.sbp_sd**2))
+    return np.array(expect(fitted(basis, with_drugs(value[1], nothing)), 0, p.sbp_mean - basis.lowest, p.sbp_sd**2))

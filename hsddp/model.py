@@ -31,37 +31,48 @@ class Model:
         self.space = Space(list(self.inputs.classes), self.inputs["periods"])
         self.record = record.records(self.inputs)[0]
         self.mortality = record.mortality(self.inputs)
-        self.basis = self._basis()
+        self.basis, self.effort = self._precision()
 
     def __repr__(self) -> str:
         shown = {name: self.inputs[name] for name in ("age", "sex", "sbp_mean", "sbp_sd", "wtp", "structure")}
         return f"Model({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
-    def _basis(self) -> quadrature.Basis:
-        """Polynomials that span every SBP the cohort can reach, with more terms where that span is wide."""
-        mean, clinical = self.inputs["sbp_mean"], self.inputs.structure == "clinical"
+    def _precision(self) -> tuple[quadrature.Basis, float]:
+        """Polynomials that span every SBP within reach, and the effort to spend on quadrature.
+
+        An error in GBP grows with the discounted years at stake and with SBP, and so must the number of points.
+        """
+        age, mean, clinical = self.inputs["age"], self.inputs["sbp_mean"], self.inputs.structure == "clinical"
+        years = sum((1 + self.inputs["discount_rate"]) ** -year for year in range(max(85 - int(age), 8)))
+        stakes = max(math.log2(years / 17), 0)
         reach = 4 * math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"])
-        lowest = min(SBP_FLOOR, mean - reach) if clinical else SBP_FLOOR
-        points = math.ceil((mean + reach - lowest) / (20 if clinical else 35))
-        return quadrature.basis(lowest, mean + reach, min(max(points, 6), 16))
+        lowest = min(SBP_FLOOR, 0.6 * mean - reach) if clinical else SBP_FLOOR
+        points = max((mean + reach - lowest) / (24 if clinical else 36), 5.5) + 2 * stakes + (self.inputs["sex"] != "male") + clinical
+        return quadrature.basis(lowest, mean + reach, min(math.ceil(points), 20)), max(mean / 173.5, 1) ** 2 + 0.6 * stakes
 
     def changed(self, **settings: Any) -> "Model":
         """This model with some settings or inputs changed."""
         return Model(**{"inputs": self.inputs} | settings)
 
-    def value_tree(self, p: Any, out: evaluation.Values) -> np.ndarray:
+    def value_tree(self, p: Any, out: np.ndarray) -> np.ndarray:
         """Fill `out` for the record of inputs `p`, and give every policy's (cost, QALYs, life years)."""
-        evaluation.evaluate(p, self.mortality, self.space.shape, self.basis, quadrature.rules(), out)
-        return exact.enumerate_policies(self.space.shape, out.probability, out.payoff)
+        evaluation.evaluate(p, self.mortality, self.space.shape, self.basis, quadrature.rules(), self.effort, out)
+        return exact.enumerate_policies(self.space.shape, out)
 
     @cached_property
-    def _valued(self) -> tuple[evaluation.Values, np.ndarray]:
-        values = evaluation.blank(self.space.shape)
+    def _valued(self) -> tuple[np.ndarray, np.ndarray]:
+        values = np.empty(len(self.space.shape.node), evaluation.PAIR)
         return values, self.value_tree(self.record, values)
 
     @property
-    def values(self) -> evaluation.Values:
+    def values(self) -> np.ndarray:
+        """A record for each pair of the tree: see `evaluation.PAIR`."""
         return self._valued[0]
+
+    @cached_property
+    def probability(self) -> np.ndarray:
+        """[pair, outcome]"""
+        return np.ascontiguousarray(self.values["probability"])
 
     @property
     def totals(self) -> np.ndarray:
@@ -74,7 +85,7 @@ class Model:
     @cached_property
     def reward(self) -> np.ndarray:
         """[pair, outcome] net benefit, discounted to the start."""
-        return self.net_benefit(np.moveaxis(self.values.payoff, -1, 0))
+        return self.net_benefit(np.moveaxis(self.values["payoff"], -1, 0))
 
     def untreated(self, p: Any = None) -> np.ndarray:
         """(cost, QALYs, life years) with no treatment."""
@@ -99,7 +110,7 @@ class Model:
 
     def solve(self) -> "Solution":
         """Value every sequence, and find the optimum that may adapt to the outcome history."""
-        value, best = exact.backward_induction(self.space.shape.first_pair, self.values.probability, self.reward)
+        value, best = exact.backward_induction(self.space.shape.first_pair, self.probability, self.reward)
         return Solution(self, float(value[0]), self.follow(lambda node: best[node]))
 
     def follow(self, choose: Any) -> np.ndarray:
@@ -113,7 +124,7 @@ class Model:
         """A plan's option in each outcome history, and the share of the cohort that gets there."""
         reach = np.ones(len(plan))
         for history in range(2, len(plan)):
-            reach[history] = reach[history // 2] * self.values.probability[plan[history // 2], history % 2]
+            reach[history] = reach[history // 2] * self.probability[plan[history // 2], history % 2]
         histories = pd.Index(map(history_label, range(1, len(plan))), name="history")
         options = [self.space.options[option] for option in self.space.shape.option[plan[1:]]]
         return pd.DataFrame({"option": options, "reach": reach[1:]}, histories)
@@ -138,11 +149,12 @@ class Solution:
         """Every sequence, best first."""
         model, shape = self.model, self.model.space.shape
         table = model.policy_table(model.totals)
-        ends_well = np.zeros_like(model.values.payoff)
-        ends_well[shape.first_pair[shape.first_node[-2]] :, SUCCESS] = 1
+        ends_well = np.zeros_like(model.values)  # pays 1 for a Success in the last period
+        ends_well["probability"] = model.probability
+        ends_well["payoff"][shape.first_pair[shape.first_node[-2]] :, SUCCESS] = 1
         table["regret"] = (self.optimum - table.net_benefit).clip(lower=0)  # rounding alone can make it -1e-10
         table["life_years"] = model.totals[2]
-        table["success_rate"] = exact.enumerate_policies(shape, model.values.probability, ends_well)[0]
+        table["success_rate"] = exact.enumerate_policies(shape, ends_well)[0]
         table["first_line"] = np.array(model.space.options, object)[model.space.policies[:, 0]]
         return table.sort_values("net_benefit", ascending=False, kind="stable")
 
@@ -178,5 +190,5 @@ def EvModelDC(model: Model, state: State, option: str) -> Step:
     for drug, outcome in zip(drugs, outcomes[1:], strict=True):
         node = child(model.space.pair(node, drug), outcome - 1)
     pair = model.space.pair(node, option)
-    p, (mean, variance) = model.values.probability[pair], model.values.sbp[pair, :2].T
+    p, mean, variance = model.probability[pair], model.values["sbp"][pair, :2], model.values["variance"][pair, :2]
     return Step(float(p @ model.reward[pair]), np.array([p[FAILURE] + p[EVENT], p[SUCCESS], p[DEATH]]), mean.copy(), variance**0.5)

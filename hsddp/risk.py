@@ -12,7 +12,7 @@ COST, QALYS, LIFE_YEARS = range(3)
 SBP_FLOOR = 60.0
 DIABETES = 4  # after the four CVD events, in every array by condition
 OPTION = np.dtype(
-    [("size", "f8"), ("price", "f8"), ("adverse", "f8"), ("hazard", "f8", (5,)), ("fall", "f8", (6,))], align=True
+    [("classes", "i8"), ("price", "f8"), ("adverse", "f8"), ("hazard", "f8", (5,)), ("fall", "f8", (6,))], align=True
 )
 
 
@@ -31,8 +31,8 @@ def combine(p: Any, members: np.ndarray) -> np.ndarray:
         option.hazard[DIABETES] = p.diabetes_incidence
         for c in range(members.shape[1]):
             if members[index, c]:
-                option.price += p.drug_price[c] + (p.check_up_cost if option["size"] == 0 else 0.0)
-                option["size"] += 1
+                option.price += p.drug_price[c] + (p.check_up_cost if option.classes == 0 else 0.0)
+                option.classes += 1
                 option.adverse += (1 - option.adverse) * p.adverse_effect[c]
                 option.hazard[DIABETES] *= p.rr_diabetes[c]
                 relative_risk = (p.rr_coronary[c], p.rr_stroke[c], p.rr_heart_failure[c])

@@ -5,8 +5,8 @@ pairs are numbered period by period, and within a period in lexicographic order 
 """
 
 from functools import cached_property, lru_cache
-from itertools import combinations, product
-from typing import NamedTuple
+from itertools import combinations, pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,8 @@ class Shape(NamedTuple):
     streak: np.ndarray  # [node] quarters on the last option, that which led here included
     node: np.ndarray  # [pair]
     option: np.ndarray  # [pair]
-    paths: np.ndarray  # [policy, line] the pair at which the line is first given after nothing but Failures
+    line: np.ndarray  # [pair] the pair that gives the same lines so far, after nothing but Failures
+    paths: np.ndarray  # [policy, line] the pairs of a sequence that fails every time
 
 
 @lru_cache(maxsize=4)
@@ -39,7 +40,7 @@ def grow(classes: int, periods: int) -> Shape:
     members = np.array([[each in chosen for each in range(classes)] for chosen in options])
     size = members.sum(axis=1)
     used = np.zeros((1, len(options)), bool)
-    last, streak, history, parent = np.array([-1]), np.array([0]), np.array([1]), np.array([-1])
+    last, streak, history, parent = np.array([-1]), np.array([0]), np.array([1]), np.array([0])
     first_node, pairs, levels = [0], 0, []
     for period in range(periods):
         # The switching rules: start with a single, never return, and give a triple only after some pair.
@@ -57,15 +58,23 @@ def grow(classes: int, periods: int) -> Shape:
             last, parent = np.repeat(option, 2), np.repeat(pairs + np.arange(len(node)), 2)
             pairs += len(node)
     parent, history, streak, node, option = (np.concatenate(part) for part in zip(*levels, strict=True))
-    lines = [np.flatnonzero(history[node] == 2 ** (periods - 1))]
-    while len(lines) < periods:
-        lines.insert(0, parent[node[lines[0]]])
-    columns = np.array([(size <= period + 1).sum() for period in range(periods + 1)])
     first_pair = np.searchsorted(node, np.arange(first_node[-1] + 1))
-    return Shape(members, columns, np.array(first_node), first_pair, parent, history, streak, node, option, np.stack(lines, 1))
+    line = np.arange(len(node))
+    for start, end in pairwise(first_pair[first_node[1:]]):
+        at = node[start:end]
+        before = line[parent[at]]
+        switched = history[at] % 2 == FAILURE
+        before[switched] = first_pair[child(before[switched], FAILURE)] + (line[start:end] - first_pair[at])[switched]
+        line[start:end] = before
+    paths = [np.flatnonzero(history[node] == 2 ** (periods - 1))]
+    while len(paths) < periods:
+        paths.insert(0, parent[node[paths[0]]])
+    columns = [(size <= period + 1).sum() for period in range(periods + 1)]
+    indices = columns, first_node, first_pair, parent, history, streak, node, option, line, np.stack(paths, 1)
+    return Shape(members, *(np.array(each, np.uint32) for each in indices))  # unsigned indices compile to less
 
 
-def child(pair: int, outcome: int) -> int:
+def child(pair: Any, outcome: int) -> Any:
     return 2 * pair + 1 + outcome
 
 
@@ -124,13 +133,8 @@ class Space:
 
     def plan(self, policy: int | str) -> np.ndarray:
         """The pair that a sequence takes in each outcome history, indexed as `Shape.history` (0 is unused)."""
-        lines = self.policies[self.number(policy) - 1]
-        plan = np.zeros(2**self.periods, int)
-        for history in range(1, len(plan)):
-            node = child(plan[history // 2], history % 2) if history > 1 else 0
-            failures = history.bit_length() - history.bit_count()
-            plan[history] = self.pair(node, self.options[lines[failures]])
-        return plan
+        pairs = np.flatnonzero(np.isin(self.shape.line, self.shape.paths[self.number(policy) - 1]))
+        return np.array([0, *pairs[np.argsort(self.shape.history[self.shape.node[pairs]])]])
 
 
 def history_label(history: int) -> str:
