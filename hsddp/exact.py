@@ -3,6 +3,8 @@
 The children of pair i are the nodes 2i + 1 and 2i + 2; the last period's children are past the end of the tree.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from hsddp.compiling import compiled, inlined
@@ -68,3 +70,14 @@ def plan_value(plan: np.ndarray, probability: np.ndarray, reward: np.ndarray) ->
     for history in range(len(plan) - 1, 0, -1):
         value[history] = backup(probability, reward, plan[history], value[2 * history], value[2 * history + 1])
     return value[1]
+
+
+def largest_total(shape: Shape, reward: np.ndarray) -> float:
+    """The largest total reward along any path, however unlikely."""
+    first, after = shape.first_pair[shape.first_node], np.zeros(2 * len(reward) + 1)
+    for start, end in reversed(list(pairwise(first))):
+        total = reward[start:end].copy()
+        total[:, :2] += after[2 * start + 1 : 2 * end + 1].reshape(-1, 2)
+        nodes, starts = np.unique(shape.node[start:end], return_index=True)
+        after[nodes] = np.maximum.reduceat(total.max(axis=1), starts)
+    return float(after[0])

@@ -108,6 +108,14 @@ class Space:
     def sequences(self) -> list[str]:
         return [" > ".join(lines) for lines in np.array(self.options, object)[self.policies].tolist()]
 
+    def label(self, node: int) -> str:
+        """A node's outcome history, and the options that led to it."""
+        outcomes, drugs = history_label(self.shape.history[node]), []
+        while node:
+            drugs.insert(0, self.options[self.shape.option[self.shape.parent[node]]])
+            node = self.shape.node[self.shape.parent[node]]
+        return f"{outcomes} after {' > '.join(drugs)}" if drugs else outcomes
+
     def pairs(self, node: int) -> range:
         return range(self.shape.first_pair[node], self.shape.first_pair[node + 1])
 

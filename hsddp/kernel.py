@@ -1,0 +1,238 @@
+"""The one Q-learning kernel. Every method is a setting of its switches (see `parameters.SWITCHES`).
+
+Two things make it fast. NumPy's SFC64 generator is written inline, and gives NumPy's very stream. And each row
+remembers its leader and a bound on its rivals, so that it is searched only when the lead may have changed.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hsddp.compiling import compiled, inlined
+from hsddp.exact import backup
+from hsddp.schema import MOST_CLASSES
+from hsddp.space import EVENT
+
+WINDOW = 100  # cases in each mean of mDiscrepancy
+VISITS_POWER = -0.8
+MOST_OPTIONS = sum(math.comb(MOST_CLASSES, size) for size in (1, 2, 3))
+
+# A set of options is an integer with a bit for each.
+NODE = np.dtype(
+    [
+        ("row", "u4"),  # among the rows of all the tables
+        ("columns", "u4"),
+        ("choice", "u4"),  # the set that a choice ranges over
+        ("target", "u4"),  # the set whose best enters a target
+        ("kept", "u4"),  # 1 after Success, and then:
+        ("kept_option", "u4"),
+        ("offered", "u1", (MOST_OPTIONS,)),  # the members of `choice`, in order
+        ("offers", "u1"),
+        ("pair", "i4", (MOST_OPTIONS,)),  # by option; -1 where it is infeasible
+    ],
+    align=True,
+)
+PAIR = np.dtype([("cumulative", "f8", (4,)), ("reward", "f8", (4,))], align=True)
+ROW = np.dtype(
+    [
+        ("leader", "u4"),
+        ("scope", "u4"),  # the set that was last searched
+        ("rival", "f8"),  # no other option in it has a higher value than this
+        ("q", "f8", (MOST_OPTIONS,)),
+        ("visits", "u4", (MOST_OPTIONS,)),
+    ],
+    align=True,
+)
+VISIT = np.dtype([("node", "u4"), ("row", "u4"), ("option", "u4"), ("value", "f8"), ("reward", "f8")], align=True)
+
+
+class Switches(NamedTuple):
+    zero_infeasible: bool
+    constant_exploration: bool
+    expected_target: bool
+    gamma: float
+    step_by_cases: bool
+    step_by_visits: bool
+    steps: int
+    mean_lookahead: bool
+    backward: bool
+    censor: bool
+
+
+class World(NamedTuple):
+    """What a case meets. Nodes and pairs are those of `space.Shape`."""
+
+    periods: int
+    nodes: np.ndarray
+    pairs: np.ndarray
+    probability: np.ndarray  # [pair, outcome]
+    reward: np.ndarray  # [pair, outcome]
+    visit_step: np.ndarray  # [visits] ** VISITS_POWER, for as many as are tabulated
+
+
+class Memory(NamedTuple):
+    """What a learner carries from case to case."""
+
+    rows: np.ndarray
+    generator: np.ndarray  # SFC64's four words
+    discrepancy: np.ndarray  # [window] the sum of |target - old value|
+    updates: np.ndarray  # [window] how many terms that sum has
+    calls: np.ndarray  # [1] one-period evaluations so far
+
+
+@inlined
+def uniform(state: Any) -> tuple[float, Any]:
+    """The next number in [0, 1), and the generator's next state."""
+    a, b, c, count = state
+    word = a + b + count
+    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
+    state = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + word, count + np.uint64(1)
+    return np.int64(word >> np.uint64(11)) * 2.0**-53, state
+
+
+@inlined
+def best(row: Any, node: Any, among: int) -> int:
+    """After Success the kept option, or else an option of highest value in the set `among`."""
+    leads = (among & ~row.scope == 0) & (among >> row.leader & 1) & (row.q[row.leader] > row.rival)
+    if not (leads | node.kept):
+        top = rival = -np.inf
+        leader = np.uint32(0)
+        for option in range(node.columns):
+            value = row.q[option] if among >> option & 1 else -np.inf
+            leader = option if value > top else leader
+            top, rival = max(top, value), max(rival, min(top, value))
+        row.leader, row.rival, row.scope = leader, rival, among
+    return np.uint32(node.kept_option + (1 - node.kept) * row.leader)  # arithmetic, since a branch would be a guess
+
+
+@inlined
+def store(row: Any, option: int, value: float) -> None:
+    row.q[option] = value
+    row.rival = max(row.rival, -np.inf if option == row.leader else value)
+
+
+@inlined
+def node_value(world: World, rows: np.ndarray, index: int) -> float:
+    if index >= len(world.nodes):
+        return 0.0
+    node = world.nodes[np.uint32(index)]
+    return rows[node.row].q[best(rows[node.row], node, node.target)]
+
+
+@inlined
+def choose(row: Any, node: Any, on: Switches, n: int, earlier: float, state: Any) -> tuple[int, Any]:
+    """Toss the coin until it yields a feasible option. `earlier` is at most case n's chance of being greedy."""
+    while True:
+        coin, state = uniform(state)
+        if (coin < earlier) | node.kept or coin < greedy_probability(n, on.constant_exploration):
+            option = best(row, node, node.choice)
+            if (row.q[option] == row.rival) > node.kept:
+                ties = 0
+                for place in range(node.offers):
+                    ties += row.q[node.offered[place]] == row.rival
+                u, state = uniform(state)
+                skip = int(u * ties)
+                for place in range(node.offers):
+                    if row.q[node.offered[place]] == row.rival:
+                        option, skip = np.uint32(node.offered[place]) if skip == 0 else option, skip - 1
+        else:
+            u, state = uniform(state)
+            option = np.uint32(node.offered[np.uint32(u * node.offers)])
+        if node.pair[option] >= 0:
+            return option, state
+        if on.zero_infeasible:
+            store(row, option, 0.0)
+
+
+@inlined
+def greedy_probability(n: int, constant: bool = False) -> float:
+    """The chapter's epsilon: the probability of acting greedily in case n."""
+    return 0.5 if constant else 1 - 1 / math.log(n + 2)
+
+
+@inlined
+def step_size(n: int) -> float:
+    """The chapter's alpha."""
+    return 1 / math.sqrt(n + 2)
+
+
+@inlined
+def look_ahead(path: np.ndarray, t: int, length: int, horizon: int, on: Switches) -> float:
+    """The `horizon`-step return from period t, or the mean of the 1- to `horizon`-step returns."""
+    earned, weight, total, target = 0.0, 1.0, 0.0, 0.0
+    for ahead in range(t, t + horizon):
+        if ahead < length:
+            earned, weight = earned + weight * path[np.uint32(ahead)].reward, weight * on.gamma
+            target = earned + weight * path[np.uint32(ahead + 1)].value
+        total += target
+    return total / horizon if on.mean_lookahead else target
+
+
+@compiled
+def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int) -> None:
+    """Learn from cases n = done + 1 to `until`."""
+    rows, path = memory.rows, np.zeros(world.periods + 1, VISIT)
+    state = memory.generator[0], memory.generator[1], memory.generator[2], memory.generator[3]
+    for window in range(done // WINDOW, (until - 1) // WINDOW + 1):
+        earlier = greedy_probability(window * WINDOW + 1, on.constant_exploration)
+        discrepancy, updates, calls = 0.0, 0, 0
+        for n in range(max(done, window * WINDOW) + 1, min(until, (window + 1) * WINDOW) + 1):
+            # One patient's path. A row's value is read on arrival, before any zeroing can change it.
+            index, length, outcome = np.uint32(0), 0, 0
+            while length < world.periods and outcome < EVENT:
+                node, visit = world.nodes[index], path[np.uint32(length)]
+                row = rows[node.row]
+                visit.value = row.q[best(row, node, node.target)]
+                option, state = choose(row, node, on, n, earlier, state)
+                u, state = uniform(state)
+                pair = world.pairs[np.uint32(node.pair[option])]
+                outcome = (u >= pair.cumulative[0]) + (u >= pair.cumulative[1]) + (u >= pair.cumulative[2])
+                visit.node, visit.row, visit.option, visit.reward = index, node.row, option, pair.reward[outcome]
+                index, length = np.uint32(2 * node.pair[option] + 1 + outcome), length + 1
+            calls += length
+            if on.censor and outcome >= EVENT:
+                length -= 1
+            else:
+                path[length].value = 0.0
+
+            # Its updates, last period first.
+            step = step_size(n) if on.step_by_cases else 1.0
+            for t in range(length - 1, -1, -1):
+                visit, following = path[np.uint32(t)], path[np.uint32(t + 1)]
+                row, option = rows[visit.row], visit.option
+                if on.expected_target:
+                    taken = world.nodes[visit.node].pair[option]
+                    met = following.node if t + 1 < length else 0
+                    failed = following.value if met == 2 * taken + 1 else node_value(world, rows, 2 * taken + 1)
+                    succeeded = following.value if met == 2 * taken + 2 else node_value(world, rows, 2 * taken + 2)
+                    target = backup(world.probability, world.reward, taken, on.gamma * failed, on.gamma * succeeded)
+                elif on.steps == 1:
+                    target = visit.reward + on.gamma * following.value
+                else:
+                    target = look_ahead(path, t, length, min(on.steps, world.periods - t), on)
+                if on.step_by_visits:
+                    visits = row.visits[option] = np.uint32(row.visits[option] + 1)
+                    step = world.visit_step[visits] if visits < len(world.visit_step) else visits**VISITS_POWER
+                error = target - row.q[option]
+                store(row, option, row.q[option] + step * error)
+                discrepancy += abs(error)
+                if on.backward:
+                    visit.value = node_value(world, rows, visit.node)
+            updates += length
+        memory.discrepancy[window] += discrepancy
+        memory.updates[window] += updates
+        memory.calls[0] += calls
+    memory.generator[0], memory.generator[1], memory.generator[2], memory.generator[3] = state
+
+
+@compiled
+def greedy_plan(world: World, rows: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The best feasible pair in each outcome history. Of options that tie, the first in `order`."""
+    plan = np.zeros(1 << world.periods, np.int64)
+    for history in range(1, len(plan)):
+        node, top = world.nodes[2 * plan[history // 2] + 1 + history % 2 if history > 1 else 0], -np.inf
+        for option in order:
+            if node.pair[option] >= 0 and rows[node.row].q[option] > top:
+                top, plan[history] = rows[node.row].q[option], node.pair[option]
+    return plan
