@@ -136,15 +136,15 @@ def pay(p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, options: np.n
     pairs = range(shape.first_pair[shape.first_node[t]], shape.first_pair[shape.first_node[t + 1]])
     for pair in pairs:
         this, own = out[pair], shape.option[pair]
-        mean, variance = this.sbp[WHOLE] - basis.lowest, this.variance[WHOLE]
-        event, death, _ = expect(rates, own, mean, variance)
+        mean, variance = this.sbp[WHOLE], this.variance[WHOLE]
+        event, death, _ = expect(basis, rates, own, mean, variance)
         event, death = max(event, 0.0), max(death, 0.0)
         free, controlled = math.exp(-(event + death) / 4), this.probability[SUCCESS]
         leave = exposure(free, event + death)
         this.probability[FAILURE], this.probability[SUCCESS] = free * (1 - controlled), free * controlled
         this.probability[EVENT], this.probability[DEATH] = leave * event, leave * death
         lived = quarter(p, options[own], t, t == 0 or shape.history[shape.node[pair]] % 2 == FAILURE)
-        entered, given_event = expect(worth, own, mean, variance), end / event if event else 0.0
+        entered, given_event = expect(basis, worth, own, mean, variance), end / event if event else 0.0
         for k in range(3):
             this.payoff[FAILURE, k] = this.payoff[SUCCESS, k] = middle * lived[k]
             this.payoff[EVENT, k] = middle * lived[k] + given_event * entered[k]
@@ -154,7 +154,7 @@ def pay(p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, options: np.n
             this, own = out[pair], shape.option[pair]
             for outcome in (FAILURE, SUCCESS):
                 later = own if p.clinical or outcome == SUCCESS else np.uint32(len(options))
-                rest = expect(well, later, this.sbp[outcome] - basis.lowest, this.variance[outcome])
+                rest = expect(basis, well, later, this.sbp[outcome], this.variance[outcome])
                 for k in range(3):
                     this.payoff[outcome, k] += end * rest[k]
 

@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hsddp.compiling import compiled, inlined
 from hsddp.exact import backup
@@ -22,9 +23,9 @@ MOST_OPTIONS = sum(math.comb(MOST_CLASSES, size) for size in (1, 2, 3))
 NODE = np.dtype(
     [
         ("row", "u4"),  # among the rows of all the tables
-        ("columns", "u4"),
         ("choice", "u4"),  # the set that a choice ranges over
         ("target", "u4"),  # the set whose best enters a target
+        ("either", "u4"),
         ("kept", "u4"),  # 1 after Success, and then:
         ("kept_option", "u4"),
         ("offered", "u1", (MOST_OPTIONS,)),  # the members of `choice`, in order
@@ -44,6 +45,7 @@ ROW = np.dtype(
     ],
     align=True,
 )
+STREAM = np.dtype([(word, "u8") for word in ("a", "b", "c", "counter")], align=True)
 VISIT = np.dtype([("node", "u4"), ("row", "u4"), ("option", "u4"), ("value", "f8"), ("reward", "f8")], align=True)
 
 
@@ -75,35 +77,60 @@ class Memory(NamedTuple):
     """What a learner carries from case to case."""
 
     rows: np.ndarray
-    generator: np.ndarray  # SFC64's four words
+    generator: np.ndarray  # [1] a STREAM
     discrepancy: np.ndarray  # [window] the sum of |target - old value|
     updates: np.ndarray  # [window] how many terms that sum has
     calls: np.ndarray  # [1] one-period evaluations so far
 
 
 @inlined
-def uniform(state: Any) -> tuple[float, Any]:
-    """The next number in [0, 1), and the generator's next state."""
-    a, b, c, count = state
-    word = a + b + count
-    rotated = (c << np.uint64(24)) | (c >> np.uint64(40))
-    state = b ^ (b >> np.uint64(11)), c + (c << np.uint64(3)), rotated + word, count + np.uint64(1)
-    return np.int64(word >> np.uint64(11)) * 2.0**-53, state
+def uniform(stream: Any) -> float:
+    """The stream's next number in [0, 1)."""
+    word = stream.a + stream.b + stream.counter
+    stream.a = stream.b ^ (stream.b >> np.uint64(11))
+    stream.b = stream.c + (stream.c << np.uint64(3))
+    stream.c = ((stream.c << np.uint64(24)) | (stream.c >> np.uint64(40))) + word
+    stream.counter += np.uint64(1)
+    return np.int64(word >> np.uint64(11)) * 2.0**-53
 
 
 @inlined
-def best(row: Any, node: Any, among: int) -> int:
-    """After Success the kept option, or else an option of highest value in the set `among`."""
-    leads = (among & ~row.scope == 0) & (among >> row.leader & 1) & (row.q[row.leader] > row.rival)
-    if not (leads | node.kept):
-        top = rival = -np.inf
-        leader = np.uint32(0)
-        for option in range(node.columns):
-            value = row.q[option] if among >> option & 1 else -np.inf
-            leader = option if value > top else leader
-            top, rival = max(top, value), max(rival, min(top, value))
-        row.leader, row.rival, row.scope = leader, rival, among
-    return np.uint32(node.kept_option + (1 - node.kept) * row.leader)  # arithmetic, since a branch would be a guess
+def leads(row: Any, among: int) -> bool:
+    """Whether the row's leader is known, without a search, to be the one best option of the set `among`."""
+    return (among & ~row.scope == 0) & (among >> row.leader & 1 == 1) & (row.q[row.leader] > row.rival)
+
+
+@compiled
+def search(row: Any, among: int) -> None:
+    top = rival = -np.inf
+    leader, left = np.uint32(0), np.int64(among)
+    while left:
+        option, left = np.uint32(trailing_zeros(left)), left & (left - 1)
+        leader = option if row.q[option] > top else leader
+        top, rival = max(top, row.q[option]), max(rival, min(top, row.q[option]))
+    row.leader, row.rival, row.scope = leader, rival, among
+
+
+@inlined
+def leader(row: Any, node: Any) -> int:
+    """The row's leader, or after Success the kept option. By arithmetic, since a branch would be a coin toss."""
+    return np.uint32(node.kept_option + (1 - node.kept) * row.leader)
+
+
+@inlined
+def best_value(row: Any, node: Any) -> float:
+    """What a target takes from the row of the next node."""
+    if not (node.kept | leads(row, node.target)):
+        search(row, node.target)
+    return row.q[leader(row, node)]
+
+
+@inlined
+def node_value(world: World, rows: np.ndarray, index: int) -> float:
+    if index >= len(world.nodes):
+        return 0.0
+    node = world.nodes[np.uint32(index)]
+    return best_value(rows[node.row], node)
 
 
 @inlined
@@ -112,37 +139,30 @@ def store(row: Any, option: int, value: float) -> None:
     row.rival = max(row.rival, -np.inf if option == row.leader else value)
 
 
-@inlined
-def node_value(world: World, rows: np.ndarray, index: int) -> float:
-    if index >= len(world.nodes):
-        return 0.0
-    node = world.nodes[np.uint32(index)]
-    return rows[node.row].q[best(rows[node.row], node, node.target)]
-
-
-@inlined
-def choose(row: Any, node: Any, on: Switches, n: int, earlier: float, state: Any) -> tuple[int, Any]:
-    """Toss the coin until it yields a feasible option. `earlier` is at most case n's chance of being greedy."""
+@compiled
+def choose(row: Any, node: Any, coin: float, n: int, on: Switches, stream: Any) -> int:
+    """Toss the coin until it yields a feasible option. Ties break at random."""
+    greedy = greedy_probability(n, on.constant_exploration)
     while True:
-        coin, state = uniform(state)
-        if (coin < earlier) | node.kept or coin < greedy_probability(n, on.constant_exploration):
-            option = best(row, node, node.choice)
-            if (row.q[option] == row.rival) > node.kept:
-                ties = 0
-                for place in range(node.offers):
-                    ties += row.q[node.offered[place]] == row.rival
-                u, state = uniform(state)
-                skip = int(u * ties)
-                for place in range(node.offers):
-                    if row.q[node.offered[place]] == row.rival:
-                        option, skip = np.uint32(node.offered[place]) if skip == 0 else option, skip - 1
+        if coin < greedy:
+            if not leads(row, node.choice):
+                search(row, node.choice)
+            option = row.leader
+            if row.q[option] == row.rival:
+                ties, count = 0, 0
+                for each in node.offered[: node.offers]:
+                    if row.q[each] == row.rival:
+                        ties, count = ties | 1 << each, count + 1
+                for _ in range(int(uniform(stream) * count)):
+                    ties &= ties - 1
+                option = np.uint32(trailing_zeros(ties))
         else:
-            u, state = uniform(state)
-            option = np.uint32(node.offered[np.uint32(u * node.offers)])
+            option = np.uint32(node.offered[np.uint32(uniform(stream) * node.offers)])
         if node.pair[option] >= 0:
-            return option, state
+            return option
         if on.zero_infeasible:
             store(row, option, 0.0)
+        coin = uniform(stream)
 
 
 @inlined
@@ -173,7 +193,7 @@ def look_ahead(path: np.ndarray, t: int, length: int, horizon: int, on: Switches
 def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int) -> None:
     """Learn from cases n = done + 1 to `until`."""
     rows, path = memory.rows, np.zeros(world.periods + 1, VISIT)
-    state = memory.generator[0], memory.generator[1], memory.generator[2], memory.generator[3]
+    stream = memory.generator[0]
     for window in range(done // WINDOW, (until - 1) // WINDOW + 1):
         earlier = greedy_probability(window * WINDOW + 1, on.constant_exploration)
         discrepancy, updates, calls = 0.0, 0, 0
@@ -183,9 +203,12 @@ def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int)
             while length < world.periods and outcome < EVENT:
                 node, visit = world.nodes[index], path[np.uint32(length)]
                 row = rows[node.row]
-                visit.value = row.q[best(row, node, node.target)]
-                option, state = choose(row, node, on, n, earlier, state)
-                u, state = uniform(state)
+                coin, option = uniform(stream), leader(row, node)
+                visit.value = row.q[option]
+                if not node.kept | ((coin < earlier) & leads(row, node.either) & (node.pair[option] >= 0)):
+                    visit.value = best_value(row, node)
+                    option = choose(row, node, coin, n, on, stream)
+                u = uniform(stream)
                 pair = world.pairs[np.uint32(node.pair[option])]
                 outcome = (u >= pair.cumulative[0]) + (u >= pair.cumulative[1]) + (u >= pair.cumulative[2])
                 visit.node, visit.row, visit.option, visit.reward = index, node.row, option, pair.reward[outcome]
@@ -223,7 +246,6 @@ def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int)
         memory.discrepancy[window] += discrepancy
         memory.updates[window] += updates
         memory.calls[0] += calls
-    memory.generator[0], memory.generator[1], memory.generator[2], memory.generator[3] = state
 
 
 @compiled

@@ -30,14 +30,14 @@ def _visit_steps(bits: int) -> np.ndarray:
 def _nodes(shape: Shape, settings: dict[str, Any]) -> np.ndarray:
     nodes, options = np.zeros(len(shape.history), kernel.NODE), np.arange(kernel.MOST_OPTIONS)
     nodes["row"] = np.arange(len(nodes)) if settings["rows"] == "drugs" else shape.history - 1
-    nodes["columns"] = np.repeat(shape.columns[:-1], np.diff(shape.first_node))
     nodes["kept"] = (shape.history % 2 == SUCCESS) & (shape.history > 1)
     nodes["kept_option"] = nodes["kept"] * shape.option[shape.parent]
     nodes["pair"] = -1
     nodes["pair"][shape.node, shape.option] = np.arange(len(shape.node))
-    columns, feasible = options < nodes["columns"][:, None], nodes["pair"] >= 0
+    columns, feasible = options < np.repeat(shape.columns[:-1], np.diff(shape.first_node))[:, None], nodes["pair"] >= 0
     choice, target = (columns if settings[switch] == "columns" else feasible for switch in ("choice", "target"))
     nodes["choice"], nodes["target"] = choice @ 2**options, target @ 2**options
+    nodes["either"] = nodes["choice"] | nodes["target"]
     nodes["offered"], nodes["offers"] = np.argsort(~choice, kind="stable"), choice.sum(axis=1)
     return nodes
 
@@ -73,7 +73,7 @@ class Learner:
         windows = -(-self.settings["cases"] // kernel.WINDOW)
         return kernel.Memory(
             rows=rows,
-            generator=np.random.SFC64(seed).state["state"]["state"].copy(),
+            generator=np.random.SFC64(seed).state["state"]["state"].view(kernel.STREAM),
             discrepancy=np.zeros(windows),
             updates=np.zeros(windows, np.uint16),
             calls=np.zeros(1, np.int64),

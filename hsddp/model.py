@@ -45,10 +45,13 @@ class Model:
         age, mean, clinical = self.inputs["age"], self.inputs["sbp_mean"], self.inputs.structure == "clinical"
         years = sum((1 + self.inputs["discount_rate"]) ** -year for year in range(max(85 - int(age), 8)))
         stakes = max(math.log2(years / 17), 0)
-        reach = 4 * math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"])
-        lowest = min(SBP_FLOOR, 0.6 * mean - reach) if clinical else SBP_FLOOR
-        points = max((mean + reach - lowest) / (24 if clinical else 36), 5.5) + 2 * stakes + (self.inputs["sex"] != "male") + clinical
-        return quadrature.basis(lowest, mean + reach, min(math.ceil(points), 20)), max(mean / 173.5, 1) ** 2 + 0.6 * stakes
+        sd, extra = math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"]), 2 * stakes + (self.inputs["sex"] != "male")
+        if clinical:
+            basis = quadrature.hermite_basis(0.85 * mean, math.hypot(0.8 * sd, 10), math.ceil(6 + sd / 5 + extra))
+        else:
+            points = max((mean + 4 * sd - SBP_FLOOR) / 36, 5.5) + extra
+            basis = quadrature.chebyshev_basis(SBP_FLOOR, mean + 4 * sd, math.ceil(points))
+        return basis, max(mean / 173.5, 1) ** 2 + 0.6 * stakes
 
     def changed(self, **settings: Any) -> "Model":
         """This model with some settings or inputs changed."""

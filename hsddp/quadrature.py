@@ -10,9 +10,10 @@ from hsddp.compiling import compiled, inlined
 
 
 class Basis(NamedTuple):
-    """Polynomials in SBP - `lowest`, fitted at Chebyshev points. Below `lowest` they are constant."""
+    """Polynomials in SBP - `origin`, through their values at the points `sbp`."""
 
-    lowest: float
+    origin: float
+    floored: bool  # whether they stay constant below the origin
     sbp: np.ndarray
     fit: np.ndarray  # [coefficient, point]
 
@@ -25,11 +26,19 @@ class Rules(NamedTuple):
     weight: np.ndarray
 
 
-def basis(lowest: float, highest: float, points: int) -> Basis:
-    unit = (1 + np.polynomial.chebyshev.chebpts1(points)) / 2
-    width = highest - lowest
-    fit = np.linalg.inv(np.vander(unit, increasing=True)) / width ** np.arange(points)[:, None]
-    return Basis(float(lowest), lowest + width * unit, fit)
+def chebyshev_basis(floor: float, highest: float, points: int) -> Basis:
+    """For a function that is smooth from `floor` to `highest`, and constant below."""
+    return _basis(floor, True, highest - floor, (1 + np.polynomial.chebyshev.chebpts1(points)) / 2)
+
+
+def hermite_basis(centre: float, sd: float, points: int) -> Basis:
+    """For a function that is smooth everywhere, and matters most within a few `sd` of `centre`."""
+    return _basis(centre, False, sd, np.polynomial.hermite_e.hermegauss(points)[0])
+
+
+def _basis(origin: float, floored: bool, scale: float, x: np.ndarray) -> Basis:
+    fit = np.linalg.inv(np.vander(x, increasing=True)) / scale ** np.arange(len(x))[:, None]
+    return Basis(float(origin), floored, origin + scale * x, fit)
 
 
 @cache
@@ -82,13 +91,14 @@ def fitted(basis: Basis, values: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def expect(polynomials: np.ndarray, which: int, mean: float, variance: float) -> tuple[float, float, float]:
-    """E p(max(X, 0)) for X ~ Normal(mean, variance), and the three polynomials p in `polynomials[which]`.
+def expect(basis: Basis, polynomials: np.ndarray, which: int, mean: float, variance: float) -> tuple[float, float, float]:
+    """The means of the three polynomials `polynomials[which]`, for SBP ~ Normal(mean, variance).
 
-    The partial moments M(k) = E[X^k; X > 0] obey M(k + 1) = mean M(k) + k variance M(k - 1).
+    With X = SBP - origin, both E[X^k] and E[X^k; X > 0] obey M(k + 1) = mean M(k) + k variance M(k - 1).
     """
+    mean -= basis.origin
     lower, moment = 1.0, mean
-    if mean < 0 or mean * mean < 16 * variance:  # beyond four SDs the floor is worth pennies
+    if mean * abs(mean) < 16 * variance and basis.floored:  # beyond four SDs the floor is worth pennies
         sd = math.sqrt(variance)
         lower, moment = normal(mean / sd)
         moment *= sd
