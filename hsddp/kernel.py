@@ -25,11 +25,10 @@ NODE = np.dtype(
         ("row", "u4"),  # among the rows of all the tables
         ("choice", "u4"),  # the set that a choice ranges over
         ("target", "u4"),  # the set whose best enters a target
-        ("either", "u4"),
+        ("either", "u4"),  # their union
         ("kept", "u4"),  # 1 after Success, and then:
         ("kept_option", "u4"),
-        ("offered", "u1", (MOST_OPTIONS,)),  # the members of `choice`, in order
-        ("offers", "u1"),
+        ("offers", "u4"),  # how many options `choice` holds
         ("pair", "i4", (MOST_OPTIONS,)),  # by option; -1 where it is infeasible
     ],
     align=True,
@@ -45,6 +44,7 @@ ROW = np.dtype(
     ],
     align=True,
 )
+BLEND = np.dtype([("one", "f8"), ("two", "f8"), ("three", "f8")], align=True)
 STREAM = np.dtype([(word, "u8") for word in ("a", "b", "c", "counter")], align=True)
 VISIT = np.dtype([("node", "u4"), ("row", "u4"), ("option", "u4"), ("value", "f8"), ("reward", "f8")], align=True)
 
@@ -56,8 +56,6 @@ class Switches(NamedTuple):
     gamma: float
     step_by_cases: bool
     step_by_visits: bool
-    steps: int
-    mean_lookahead: bool
     backward: bool
     censor: bool
 
@@ -65,7 +63,7 @@ class Switches(NamedTuple):
 class World(NamedTuple):
     """What a case meets. Nodes and pairs are those of `space.Shape`."""
 
-    periods: int
+    blend: np.ndarray  # [period] the weights of the one-, two- and three-step returns in a target
     nodes: np.ndarray
     pairs: np.ndarray
     probability: np.ndarray  # [pair, outcome]
@@ -114,7 +112,7 @@ def search(row: Any, among: int) -> None:
 @inlined
 def leader(row: Any, node: Any) -> int:
     """The row's leader, or after Success the kept option. By arithmetic, since a branch would be a coin toss."""
-    return np.uint32(node.kept_option + (1 - node.kept) * row.leader)
+    return np.uint32(node.kept_option | (node.kept - 1) & row.leader)
 
 
 @inlined
@@ -139,10 +137,18 @@ def store(row: Any, option: int, value: float) -> None:
     row.rival = max(row.rival, -np.inf if option == row.leader else value)
 
 
+@inlined
+def any_of(options: int, count: int, stream: Any) -> int:
+    """One of a set of `count` options, at random."""
+    for _ in range(int(uniform(stream) * count)):
+        options &= options - 1
+    return np.uint32(trailing_zeros(options))
+
+
 @compiled
-def choose(row: Any, node: Any, coin: float, n: int, on: Switches, stream: Any) -> int:
+def choose(row: Any, node: Any, coin: float, n: int, earlier: float, constant: bool, zeroing: bool, stream: Any) -> int:
     """Toss the coin until it yields a feasible option. Ties break at random."""
-    greedy = greedy_probability(n, on.constant_exploration)
+    greedy = earlier if constant else greedy_probability(n)
     while True:
         if coin < greedy:
             if not leads(row, node.choice):
@@ -150,25 +156,23 @@ def choose(row: Any, node: Any, coin: float, n: int, on: Switches, stream: Any) 
             option = row.leader
             if row.q[option] == row.rival:
                 ties, count = 0, 0
-                for each in node.offered[: node.offers]:
-                    if row.q[each] == row.rival:
+                for each in range(MOST_OPTIONS):
+                    if node.choice >> each & 1 and row.q[each] == row.rival:
                         ties, count = ties | 1 << each, count + 1
-                for _ in range(int(uniform(stream) * count)):
-                    ties &= ties - 1
-                option = np.uint32(trailing_zeros(ties))
+                option = any_of(ties, count, stream)
         else:
-            option = np.uint32(node.offered[np.uint32(uniform(stream) * node.offers)])
+            option = any_of(np.int64(node.choice), node.offers, stream)
         if node.pair[option] >= 0:
             return option
-        if on.zero_infeasible:
+        if zeroing:
             store(row, option, 0.0)
         coin = uniform(stream)
 
 
 @inlined
-def greedy_probability(n: int, constant: bool = False) -> float:
+def greedy_probability(n: int) -> float:
     """The chapter's epsilon: the probability of acting greedily in case n."""
-    return 0.5 if constant else 1 - 1 / math.log(n + 2)
+    return 1 - 1 / math.log(n + 2)
 
 
 @inlined
@@ -178,70 +182,61 @@ def step_size(n: int) -> float:
 
 
 @inlined
-def look_ahead(path: np.ndarray, t: int, length: int, horizon: int, on: Switches) -> float:
-    """The `horizon`-step return from period t, or the mean of the 1- to `horizon`-step returns."""
-    earned, weight, total, target = 0.0, 1.0, 0.0, 0.0
-    for ahead in range(t, t + horizon):
-        if ahead < length:
-            earned, weight = earned + weight * path[np.uint32(ahead)].reward, weight * on.gamma
-            target = earned + weight * path[np.uint32(ahead + 1)].value
-        total += target
-    return total / horizon if on.mean_lookahead else target
+def expected_target(world: World, rows: np.ndarray, pair: int, gamma: float, met: int, value_met: float) -> float:
+    """The one-step return's expectation over the four outcomes. The node that the case `met` has its value at hand."""
+    failed = value_met if met == 2 * pair + 1 else node_value(world, rows, 2 * pair + 1)
+    succeeded = value_met if met == 2 * pair + 2 else node_value(world, rows, 2 * pair + 2)
+    return backup(world.probability, world.reward, pair, gamma * failed, gamma * succeeded)
 
 
 @compiled
 def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int) -> None:
     """Learn from cases n = done + 1 to `until`."""
-    rows, path = memory.rows, np.zeros(world.periods + 1, VISIT)
+    rows, path = memory.rows, np.zeros(len(world.blend), VISIT)
     stream = memory.generator[0]
     for window in range(done // WINDOW, (until - 1) // WINDOW + 1):
-        earlier = greedy_probability(window * WINDOW + 1, on.constant_exploration)
+        earlier = 0.5 if on.constant_exploration else greedy_probability(window * WINDOW + 1)  # a lower bound
         discrepancy, updates, calls = 0.0, 0, 0
         for n in range(max(done, window * WINDOW) + 1, min(until, (window + 1) * WINDOW) + 1):
             # One patient's path. A row's value is read on arrival, before any zeroing can change it.
             index, length, outcome = np.uint32(0), 0, 0
-            while length < world.periods and outcome < EVENT:
+            while length < len(world.blend) and outcome < EVENT:
                 node, visit = world.nodes[index], path[np.uint32(length)]
                 row = rows[node.row]
                 coin, option = uniform(stream), leader(row, node)
                 visit.value = row.q[option]
-                if not node.kept | ((coin < earlier) & leads(row, node.either) & (node.pair[option] >= 0)):
+                clear = (node.either & ~row.scope == 0) & (visit.value > row.rival) & (node.pair[option] >= 0)
+                if not node.kept | (clear & (coin < earlier)):  # else nothing needs searching or tossing again
                     visit.value = best_value(row, node)
-                    option = choose(row, node, coin, n, on, stream)
+                    option = choose(row, node, coin, n, earlier, on.constant_exploration, on.zero_infeasible, stream)
                 u = uniform(stream)
                 pair = world.pairs[np.uint32(node.pair[option])]
                 outcome = (u >= pair.cumulative[0]) + (u >= pair.cumulative[1]) + (u >= pair.cumulative[2])
                 visit.node, visit.row, visit.option, visit.reward = index, node.row, option, pair.reward[outcome]
                 index, length = np.uint32(2 * node.pair[option] + 1 + outcome), length + 1
             calls += length
+            later = 0.0
             if on.censor and outcome >= EVENT:
                 length -= 1
-            else:
-                path[length].value = 0.0
+                later = path[length].value
 
-            # Its updates, last period first.
-            step = step_size(n) if on.step_by_cases else 1.0
+            # Its updates, last period first. The k-step return is the reward plus the next (k - 1)-step return.
+            step, one, two = step_size(n) if on.step_by_cases else 1.0, later, later
             for t in range(length - 1, -1, -1):
-                visit, following = path[np.uint32(t)], path[np.uint32(t + 1)]
-                row, option = rows[visit.row], visit.option
+                visit, blend = path[np.uint32(t)], world.blend[np.uint32(t)]
+                row, option, reward = rows[visit.row], visit.option, visit.reward
+                one, two, three = reward + on.gamma * later, reward + on.gamma * one, reward + on.gamma * two
+                target = blend.one * one + blend.two * two + blend.three * three
                 if on.expected_target:
-                    taken = world.nodes[visit.node].pair[option]
-                    met = following.node if t + 1 < length else 0
-                    failed = following.value if met == 2 * taken + 1 else node_value(world, rows, 2 * taken + 1)
-                    succeeded = following.value if met == 2 * taken + 2 else node_value(world, rows, 2 * taken + 2)
-                    target = backup(world.probability, world.reward, taken, on.gamma * failed, on.gamma * succeeded)
-                elif on.steps == 1:
-                    target = visit.reward + on.gamma * following.value
-                else:
-                    target = look_ahead(path, t, length, min(on.steps, world.periods - t), on)
+                    met = path[t + 1].node if t + 1 < length else 0
+                    target = expected_target(world, rows, world.nodes[visit.node].pair[option], on.gamma, met, later)
                 if on.step_by_visits:
                     visits = row.visits[option] = np.uint32(row.visits[option] + 1)
                     step = world.visit_step[visits] if visits < len(world.visit_step) else visits**VISITS_POWER
                 error = target - row.q[option]
                 store(row, option, row.q[option] + step * error)
                 discrepancy += abs(error)
-                if on.backward:
-                    visit.value = node_value(world, rows, visit.node)
+                later = best_value(row, world.nodes[visit.node]) if on.backward else visit.value
             updates += length
         memory.discrepancy[window] += discrepancy
         memory.updates[window] += updates
@@ -251,7 +246,7 @@ def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int)
 @compiled
 def greedy_plan(world: World, rows: np.ndarray, order: np.ndarray) -> np.ndarray:
     """The best feasible pair in each outcome history. Of options that tie, the first in `order`."""
-    plan = np.zeros(1 << world.periods, np.int64)
+    plan = np.zeros(1 << len(world.blend), np.int64)
     for history in range(1, len(plan)):
         node, top = world.nodes[2 * plan[history // 2] + 1 + history % 2 if history > 1 else 0], -np.inf
         for option in order:

@@ -38,8 +38,14 @@ def _nodes(shape: Shape, settings: dict[str, Any]) -> np.ndarray:
     choice, target = (columns if settings[switch] == "columns" else feasible for switch in ("choice", "target"))
     nodes["choice"], nodes["target"] = choice @ 2**options, target @ 2**options
     nodes["either"] = nodes["choice"] | nodes["target"]
-    nodes["offered"], nodes["offers"] = np.argsort(~choice, kind="stable"), choice.sum(axis=1)
+    nodes["offers"] = choice.sum(axis=1)
     return nodes
+
+
+def _blend(periods: int, settings: dict[str, Any]) -> np.ndarray:
+    horizon, k = np.minimum(settings["steps"], periods - np.arange(periods))[:, None], np.arange(1, 4)
+    weights = (k <= horizon) / horizon if settings["lookahead"] == "mean" else (k == horizon) * 1.0
+    return weights.view(kernel.BLEND).ravel()
 
 
 class Learner:
@@ -55,15 +61,13 @@ class Learner:
             gamma=s["gamma"],
             step_by_cases=s["step_size"] == "cases",
             step_by_visits=s["step_size"] == "visits",
-            steps=s["steps"],
-            mean_lookahead=s["lookahead"] == "mean",
             backward=s["updates"] == "backward",
             censor=s["early_end"] == "censor",
         )
         pairs = np.empty(len(shape.node), kernel.PAIR)
         pairs["cumulative"], pairs["reward"] = model.probability.cumsum(axis=1), model.reward
         steps = _visit_steps(min(s["cases"].bit_length(), 24) if self.switches.step_by_visits else 0)
-        self.world = kernel.World(model.space.periods, _nodes(shape, s), pairs, model.probability, model.reward, steps)
+        self.world = kernel.World(_blend(model.space.periods, s), _nodes(shape, s), pairs, model.probability, model.reward, steps)
         self.start = exact.largest_total(shape, model.reward) if s["start"] == "optimistic" else 0.0
 
     def memory(self, seed: int) -> kernel.Memory:
