@@ -52,8 +52,12 @@ class Inputs:
             else:
                 rows[name] = replace(rows[name], value=read(name, value, rows[name].kind))
         result = replace(self, rows=rows, structure=structure)
-        _refuse(list(result._conflicts()))
+        refuse(list(result._conflicts()))
         return result
+
+    def covers(self, age: float, sex: str | None = None) -> bool:
+        """Whether the life table and the horizon allow a cohort of this age."""
+        return (sex or self["sex"], int(age)) in self.life_table and age < self["final_age"]
 
     def mixture(self, parameter: str, drug_class: str) -> dict[str, float]:
         """The rows whose weighted mean is a class's value: its own row, or else its members'."""
@@ -123,7 +127,7 @@ class Inputs:
         return described
 
 
-def _refuse(problems: list[str]) -> None:
+def refuse(problems: list[str]) -> None:
     if problems:
         raise InputError("\n  ".join([f"{len(problems)} faults in the inputs:"] * (len(problems) > 1) + problems))
 
@@ -140,7 +144,7 @@ def load(folder: str | Path) -> Inputs:
     inputs = Inputs(rows, classes, names, reading.read_life_table(folder, problems), reading.read_guideline(folder, problems))
     if rows:
         problems += [f"{folder / 'inputs.csv'}: {cause}" for cause in inputs._omissions()]
-    _refuse(problems)
+    refuse(problems)
     return inputs
 
 

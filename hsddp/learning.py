@@ -27,9 +27,13 @@ def _visit_steps(bits: int) -> np.ndarray:
     return np.maximum(np.arange(2.0**bits), 1) ** kernel.VISITS_POWER
 
 
+def _rows(shape: Shape, settings: dict[str, Any]) -> np.ndarray:
+    return np.arange(len(shape.history)) if settings["rows"] == "drugs" else shape.history - 1
+
+
 def _nodes(shape: Shape, settings: dict[str, Any]) -> np.ndarray:
     nodes, options = np.zeros(len(shape.history), kernel.NODE), np.arange(kernel.MOST_OPTIONS)
-    nodes["row"] = np.arange(len(nodes)) if settings["rows"] == "drugs" else shape.history - 1
+    nodes["row"] = _rows(shape, settings)
     nodes["kept"] = (shape.history % 2 == SUCCESS) & (shape.history > 1)
     nodes["kept_option"] = nodes["kept"] * shape.option[shape.parent]
     nodes["pair"] = -1
@@ -203,11 +207,15 @@ class Run:
         return self._along_histories(np.array(["", *self.policy.option], object))
 
     @property
+    def values(self) -> np.ndarray:
+        """[outcome history] the Q-value of the option that the first seed takes there."""
+        shape, plan = self.model.space.shape, self.plans[0, -1]
+        return self.q[_rows(shape, self.settings)[shape.node[plan]], shape.option[plan]]
+
+    @property
     def MaxV(self) -> pd.DataFrame:
         """The Q-values of the options in OptSeq."""
-        shape, plan = self.model.space.shape, self.plans[0, -1]
-        rows = shape.node[plan] if self.settings["rows"] == "drugs" else shape.history[shape.node[plan]] - 1
-        return self._along_histories(self.q[rows, shape.option[plan]])
+        return self._along_histories(self.values)
 
     def __repr__(self) -> str:
         s, first, options = self.settings, self.table.iloc[0], ["", *self.policy.option]

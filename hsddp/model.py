@@ -102,13 +102,22 @@ class Model:
         except InputError as error:
             raise InputError(f"guideline.csv does not give a feasible policy: {error}") from None
 
+    @cached_property
+    def edits(self) -> pd.DataFrame:
+        """What differs from the shipped inputs."""
+        return pd.DataFrame(self.inputs.differences(), columns=["input", "shipped", "used"]).set_index("input")
+
+    def status(self, name: str) -> str:
+        """An input's status. Once it differs from the shipped row it is the user's, whatever its file says."""
+        return "edited" if name in self.edits.index else self.inputs.rows[name].status
+
     def input_table(self) -> pd.DataFrame:
-        """Every input with its unit, status and source. One that differs from the shipped row is `edited`."""
+        """Every input with its unit, status and source."""
         columns = ["value", "low", "high", "distribution", "unit", "status", "source"]
         table = pd.DataFrame(map(vars, self.inputs.rows.values()), pd.Index(self.inputs.rows, name="input"), columns)
-        for name, was, _ in self.inputs.differences():
-            if name in table.index:
-                table.loc[name, ["status", "source"]] = "edited", f"your own; shipped value: {was}"
+        table["status"] = table.index.map(self.status)
+        edited = table.index.intersection(self.edits.index)
+        table.loc[edited, "source"] = "your own; shipped: " + self.edits.shipped[edited]
         return table
 
     def solve(self) -> "Solution":
@@ -158,7 +167,7 @@ class Solution:
         table["regret"] = (self.optimum - table.net_benefit).clip(lower=0)  # rounding alone can make it -1e-10
         table["life_years"] = model.totals[2]
         table["success_rate"] = exact.enumerate_policies(shape, ends_well)[0]
-        table["first_line"] = np.array(model.space.options, object)[model.space.policies[:, 0]]
+        table["first_line"] = model.space.first_lines
         return table.sort_values("net_benefit", ascending=False, kind="stable")
 
     @property

@@ -108,6 +108,10 @@ class Space:
     def sequences(self) -> list[str]:
         return [" > ".join(lines) for lines in np.array(self.options, object)[self.policies].tolist()]
 
+    @cached_property
+    def first_lines(self) -> np.ndarray:
+        return np.array(self.options, object)[self.policies[:, 0]]
+
     def label(self, node: int) -> str:
         """A node's outcome history, and the options that led to it."""
         outcomes, drugs = history_label(self.shape.history[node]), []
