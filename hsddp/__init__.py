@@ -14,6 +14,7 @@ from typing import Any
 # Loaded on first use, so that `hsddp --help` does not wait for Numba.
 _HOMES = {
     "InputError": "parameters",
+    "RunError": "parameters",
     "copy_inputs": "inputs",
     "Model": "model",
     "State": "model",
@@ -25,8 +26,20 @@ _HOMES = {
     "reproduce": "reproduction",
     "sweep": "sweeping",
 }
-_MODULES = ["ablation", "economics", "explorer", "figures", "scorecard", "search", "validation"]
-__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+_MODULES = [
+    "ablation",
+    "economics",
+    "explorer",
+    "figures",
+    "kernel",
+    "learning",
+    "reported",
+    "risk",
+    "scorecard",
+    "search",
+    "validation",
+]
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

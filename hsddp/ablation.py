@@ -61,7 +61,9 @@ def regrets(runs: dict[Any, Run], margin: float) -> pd.DataFrame:
 
 def held_out(model: Model, learners: dict[str, dict[str, Any]], **learning: Any) -> dict[tuple[str, str], Run]:
     """Each learner on populations that played no part in choosing any of them."""
-    covered = {name: c for name, c in HELD_OUT.items() if model.inputs.covers(c.get("age", model.inputs["age"]), c.get("sex"))}
+    covered = {
+        name: c for name, c in HELD_OUT.items() if model.inputs.covers(c.get("age", model.inputs["age"]), c.get("sex"))
+    }
     models = {name: model.changed(**changes) for name, changes in covered.items()}
     return {(where, name): learn(models[where], **learning, **s) for where in models for name, s in learners.items()}
 

@@ -72,11 +72,18 @@ def tornado(model: Model, policy: int | str, rival: int | str) -> pd.DataFrame:
 def scenario_changes(model: Model) -> dict[str, dict[str, Any]]:
     """The thesis's scenarios, and the other structure, as changes to the inputs."""
     inputs = model.inputs
-    sex, structure = "female" if inputs["sex"] == "male" else "male", "clinical" if inputs.structure == "thesis" else "thesis"
+    sex, structure = (
+        "female" if inputs["sex"] == "male" else "male",
+        "clinical" if inputs.structure == "thesis" else "thesis",
+    )
     changes: dict[str, dict[str, Any]] = {"as set": {}, f"sex {sex}": {"sex": sex}}
-    changes |= {f"age {age}": {"age": age} for age in (40, 50, 60, 70, 80) if age != inputs["age"] and inputs.covers(age)}
+    changes |= {
+        f"age {age}": {"age": age} for age in (40, 50, 60, 70, 80) if age != inputs["age"] and inputs.covers(age)
+    }
     for which in ("cheapest", "dearest"):
-        prices = {name.replace(f"scenario_{which}", "drug"): inputs[name] for name in inputs.rows if f"_{which}_" in name}
+        prices = {
+            name.replace(f"scenario_{which}", "drug"): inputs[name] for name in inputs.rows if f"_{which}_" in name
+        }
         changes[f"{which} products"] = {name: price for name, price in prices.items() if name in inputs.rows}
     if (slow := reported("slow_acting")["1"]) in inputs.classes:
         course = [name for name in inputs.rows if name.startswith("effect_reached")]
@@ -93,16 +100,25 @@ def scenarios(model: Model) -> pd.DataFrame:
         table = model.changed(**changes).solve().table
         best = table.loc[table["success_rate" if name.startswith("success") else "net_benefit"].idxmax()]
         rows[name] = [best.sequence, best.net_benefit, best.success_rate, best.net_benefit - table.net_benefit[usual]]
-    return pd.DataFrame.from_dict(rows, "index", columns=["best", "net_benefit", "success_rate", "gain_over_usual_best"])
+    return pd.DataFrame.from_dict(
+        rows, "index", columns=["best", "net_benefit", "success_rate", "gain_over_usual_best"]
+    )
 
 
-def openings(model: Model, ages: Iterable[int] = range(30, 91, 10), sbps: Iterable[int] = range(140, 221, 10)) -> pd.DataFrame:
+def openings(
+    model: Model, ages: Iterable[int] = range(30, 91, 10), sbps: Iterable[int] = range(140, 221, 10)
+) -> pd.DataFrame:
     """The best sequence's first two lines by age and mean starting SBP, and its lead over any other first line."""
     rows, first = [], model.space.policies[:, 0]
     for age, sbp in product(filter(model.inputs.covers, ages), sbps):
         there = model.changed(age=age, sbp_mean=sbp)
         benefit = there.net_benefit(there.totals)
         best = int(benefit.argmax())
-        lines, others = [model.space.options[each] for each in model.space.policies[best]], benefit[first != first[best]]
-        rows.append((age, sbp, lines[0], " > ".join(lines[:2]), benefit[best] - others.max() if len(others) else np.nan))
+        lines, others = (
+            [model.space.options[each] for each in model.space.policies[best]],
+            benefit[first != first[best]],
+        )
+        rows.append(
+            (age, sbp, lines[0], " > ".join(lines[:2]), benefit[best] - others.max() if len(others) else np.nan)
+        )
     return pd.DataFrame(rows, columns=["age", "sbp_mean", "first_line", "opening", "lead"])

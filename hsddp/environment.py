@@ -54,7 +54,9 @@ class HypertensionEnv(gymnasium.Env):
         def choose(node: int) -> int:
             offered, action = self._offered(node), int(agent(node, self.action_masks(node)))
             if action not in offered:
-                raise InputError(f"the agent chose action {action} at observation {node}, where only {list(offered)} are feasible")
+                raise InputError(
+                    f"the agent chose action {action} at observation {node}, where only {list(offered)} are feasible"
+                )
             return offered[action]
 
         value = exact.plan_value(self.model.follow(choose), self.model.probability, self.model.reward)

@@ -8,8 +8,17 @@ import numpy as np
 from hsddp import lifetime
 from hsddp.compiling import compiled, inlined
 from hsddp.quadrature import Basis, Rules, expect, fitted, normal
-from hsddp.risk import COST, DIABETES, LIFE_YEARS, QALYS, combine, cvd_hazard, death_rate, exposure, sbp_effect, threshold, utility
-from hsddp.schema import GROUP_OF_EVENT
+from hsddp.risk import (
+    COST,
+    DIABETES,
+    LIFE_YEARS,
+    combine,
+    cvd_hazard,
+    death_rate,
+    exposure,
+    threshold,
+    utility,
+)
 from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS, Shape
 
 WHOLE = 2  # beside the Failure and Success children: the whole node after the fall
@@ -38,7 +47,16 @@ def responses(p: Any, rules: Rules) -> np.ndarray:
 
 
 @compiled
-def split_by_control(p: Any, shape: Shape, rules: Rules, effort: float, options: np.ndarray, response: np.ndarray, t: int, out: np.ndarray) -> None:
+def split_by_control(
+    p: Any,
+    shape: Shape,
+    rules: Rules,
+    effort: float,
+    options: np.ndarray,
+    response: np.ndarray,
+    t: int,
+    out: np.ndarray,
+) -> None:
     """Lower SBP and split each pair of period t at the threshold. The controlled share is left under Success."""
     goal = threshold(p, p.age + t / 4)
     # The last periods hold nearly all the pairs, and an error there reaches fewest patients: they get fewest points.
@@ -90,7 +108,9 @@ def moments(goal: float, share: float, first: float, second: float, m1: float, m
 
 
 @compiled
-def prospects(p: Any, mortality: np.ndarray, basis: Basis, options: np.ndarray, t: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def prospects(
+    p: Any, mortality: np.ndarray, basis: Basis, options: np.ndarray, t: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """What period t can lead to under each option, as polynomials in SBP.
 
     They are the hazards of (Event, Death), the lifetime value of each Event times its hazard, and the value of Well.
@@ -129,7 +149,9 @@ def quarter(p: Any, option: Any, t: int, started: bool) -> tuple[float, float, f
 
 
 @compiled
-def pay(p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, options: np.ndarray, t: int, out: np.ndarray) -> None:
+def pay(
+    p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, options: np.ndarray, t: int, out: np.ndarray
+) -> None:
     """Turn period t's controlled shares into outcome probabilities, and give each outcome its payoffs."""
     rates, worth, well = prospects(p, mortality, basis, options, t)
     middle, end = (1 + p.discount_rate) ** (-(t + 0.5) / 4), (1 + p.discount_rate) ** (-(t + 1) / 4)
@@ -160,7 +182,9 @@ def pay(p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, options: np.n
 
 
 @compiled
-def evaluate(p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, rules: Rules, effort: float, out: np.ndarray) -> None:
+def evaluate(
+    p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, rules: Rules, effort: float, out: np.ndarray
+) -> None:
     """Fill `out` with the tree's values for the record of inputs `p`."""
     options, response = combine(p, shape.members), responses(p, rules)
     for t in range(len(shape.first_node) - 1):

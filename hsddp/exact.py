@@ -22,7 +22,10 @@ def enumerate_policies(shape: Shape, values: np.ndarray) -> np.ndarray:
     for pair in range(len(values)):
         this, share, line = values[pair], reach[shape.node[pair]], shape.line[pair]
         if 2 * pair + 2 < len(reach):
-            reach[2 * pair + 1], reach[2 * pair + 2] = share * this.probability[FAILURE], share * this.probability[SUCCESS]
+            reach[2 * pair + 1], reach[2 * pair + 2] = (
+                share * this.probability[FAILURE],
+                share * this.probability[SUCCESS],
+            )
         for k in range(3):
             expected = 0.0
             for outcome in range(4):
@@ -48,7 +51,9 @@ def backup(probability: np.ndarray, reward: np.ndarray, pair: int, failed: float
 
 
 @compiled
-def backward_induction(first_pair: np.ndarray, probability: np.ndarray, reward: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def backward_induction(
+    first_pair: np.ndarray, probability: np.ndarray, reward: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each node's optimal value V = max over its pairs of E[reward + V(child)], and the pair that attains it."""
     nodes = len(first_pair) - 1
     value, best = np.empty(nodes), np.empty(nodes, np.int64)

@@ -18,7 +18,9 @@ def best_sequences(model: Model, **settings: Any) -> str:
         return html.escape(str(error))
     table = table[["sequence", "cost", "qalys", "net_benefit", "regret"]].reset_index()
     formats: Any = dict.fromkeys(["cost", "net_benefit", "regret"], "{:,.0f}".format) | {"qalys": "{:.3f}".format}
-    return table.to_html(index=False, border=0, formatters=formats, col_space=90, justify="left", classes="mathjax_ignore")
+    return table.to_html(
+        index=False, border=0, formatters=formats, col_space=90, justify="left", classes="mathjax_ignore"
+    )
 
 
 def explore(model: Model) -> widgets.VBox:

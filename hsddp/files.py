@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -27,3 +28,9 @@ def write_whole(path: Path, content: bytes) -> None:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def label(values: Mapping[str, object], *more: str) -> str:
+    """A folder's name for a set of parameters: readable, safe on any system, and ending in a hash of them all."""
+    text = ",".join(f"{name}={values[name]}" for name in sorted(values))
+    return f"{re.sub(r'[^A-Za-z0-9=,._-]', '_', text)[:60]}-{digest(part.encode() for part in (text, *more))}"

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 from hsddp import reading
 from hsddp.files import DATA
-from hsddp.parameters import SETTINGS, InputError, present, read, unknown
+from hsddp.parameters import LEARNING, PARAMETERS, SETTINGS, InputError, learner, present, read, unknown
 from hsddp.schema import CLASSES, EVENTS, ROWS, row_name, share_name
 from hsddp.sheets import fold
 
@@ -41,7 +41,10 @@ class Inputs:
             if fold(each) == fold(name):
                 return each
         kin = [each for each in self.rows if each.split(".")[0] == name.split(".")[0]]
-        allowed = ", ".join(kin) or f"{', '.join(SETTINGS)}, or a row of inputs.csv, written like {next(n for n in self.rows if n.startswith('drug_price'))}"
+        allowed = (
+            ", ".join(kin)
+            or f"{', '.join(SETTINGS)}, or a row of inputs.csv, written like {next(n for n in self.rows if n.startswith('drug_price'))}"
+        )
         raise unknown("setting", name, kin or [*SETTINGS, *self.rows], allowed)
 
     def changed(self, changes: Mapping[str, Any]) -> "Inputs":
@@ -141,7 +144,9 @@ def load(folder: str | Path) -> Inputs:
     problems: list[str] = []
     classes, names = reading.read_classes(folder, problems)
     rows = {} if problems else reading.read_rows(folder, classes, problems)
-    inputs = Inputs(rows, classes, names, reading.read_life_table(folder, problems), reading.read_guideline(folder, problems))
+    inputs = Inputs(
+        rows, classes, names, reading.read_life_table(folder, problems), reading.read_guideline(folder, problems)
+    )
     if rows:
         problems += [f"{folder / 'inputs.csv'}: {cause}" for cause in inputs._omissions()]
     refuse(problems)
@@ -169,3 +174,32 @@ def copy_inputs(folder: str | Path, source: str | Path = DATA) -> Path:
     for name in reversed(FILES):  # format.txt last, since it marks the copy as whole
         shutil.copyfile(Path(source) / name, folder / name)
     return folder
+
+
+def checked(
+    given: Mapping[str, Any], declared: Collection[str], base: Inputs | None = None
+) -> tuple[dict[str, Any], Inputs]:
+    """A notebook's parameters as the values meant, and the inputs that they give.
+
+    A name is one that the notebook declares, or an input's. `base` saves reading the folder `inputs` again.
+    """
+    base, values, changes = base or resolve(given.get("inputs")), {}, {}
+    for name, value in given.items():
+        if name in declared and name not in base.rows:
+            values[name] = read(name, value) if name in PARAMETERS and value is not None else value
+        elif name in PARAMETERS and name not in declared:
+            raise InputError(f"{name} does not apply to this notebook, which takes {', '.join(sorted(declared))}")
+        elif name not in base.rows and fold(name) not in map(fold, base.rows):
+            raise unknown(
+                "parameter",
+                name,
+                [*declared, *base.rows],
+                f"{', '.join(sorted(declared))}, or an input such as visit_cost",
+            )
+        elif value is not None:
+            row = base.spelling(name)
+            values[name] = changes[row] = read(name, value, base.rows[row].kind)
+        else:
+            values[name] = None
+    learner(**present({name: values[name] for name in LEARNING if name in values}))
+    return values, base.changed(changes | {"structure": values.get("structure")})

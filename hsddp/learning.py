@@ -11,7 +11,7 @@ import pandas as pd
 
 from hsddp import exact, kernel, progress
 from hsddp.model import Model
-from hsddp.parameters import learner, present, read, Number
+from hsddp.parameters import Number, learner, present, read
 from hsddp.space import SUCCESS, Shape, history_label
 
 CHUNK = 100_000  # cases between looks at Ctrl-C
@@ -71,7 +71,9 @@ class Learner:
         pairs = np.empty(len(shape.node), kernel.PAIR)
         pairs["cumulative"], pairs["reward"] = model.probability.cumsum(axis=1), model.reward
         steps = _visit_steps(min(s["cases"].bit_length(), 24) if self.switches.step_by_visits else 0)
-        self.world = kernel.World(_blend(model.space.periods, s), _nodes(shape, s), pairs, model.probability, model.reward, steps)
+        self.world = kernel.World(
+            _blend(model.space.periods, s), _nodes(shape, s), pairs, model.probability, model.reward, steps
+        )
         self.start = exact.largest_total(shape, model.reward) if s["start"] == "optimistic" else 0.0
 
     def memory(self, seed: int) -> kernel.Memory:
@@ -113,7 +115,10 @@ def learn(model: Model, *, threads: int | None = None, **parameters: Any) -> "Ru
                 until = min(int(done[index]) + CHUNK, cases)
                 agent.advance(memory, int(done[index]), until)
                 done[index] = until
-            plans[index, mark], calls[index, mark] = kernel.greedy_plan(agent.world, memory.rows, order), memory.calls[0]
+            plans[index, mark], calls[index, mark] = (
+                kernel.greedy_plan(agent.world, memory.rows, order),
+                memory.calls[0],
+            )
         mDiscrepancy[index] = memory.discrepancy / np.maximum(memory.updates, 1)
         return memory.rows["q"][:, : len(order)] if index == 0 else None
 
@@ -199,7 +204,9 @@ class Run:
         periods = self.model.space.periods
         last = np.arange(2 ** (periods - 1), 2**periods)
         index = pd.Index(map(history_label, last), name="history")
-        return pd.DataFrame(by_history[last[:, None] >> np.arange(periods)[::-1]], index, [f"t{t + 1}" for t in range(periods)])
+        return pd.DataFrame(
+            by_history[last[:, None] >> np.arange(periods)[::-1]], index, [f"t{t + 1}" for t in range(periods)]
+        )
 
     @property
     def OptSeq(self) -> pd.DataFrame:
@@ -225,11 +232,16 @@ class Run:
             children = (2 * history, 2 * history + 1) if 2 * history < len(options) else ()
             return [after + options[history], *(line for each in children for line in branch(each, depth + 1))]
 
-        lines = [f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:", *branch(1, 0)]
+        lines = [
+            f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:",
+            *branch(1, 0),
+        ]
         lines += [f"Net benefit {first.net_benefit:,.0f} GBP, optimum {self.optimum:,.0f}, regret {first.regret:,.0f}"]
         if s["seeds"] > 1:
             low, median, high = self.table.regret.quantile([0.1, 0.5, 0.9])
-            lines += [f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP (10th to 90th centile {low:,.0f} to {high:,.0f})"]
+            lines += [
+                f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP (10th to 90th centile {low:,.0f} to {high:,.0f})"
+            ]
         if s["target"] == "expected":
             lines += ["This learner reads the model's probabilities: it is a yardstick, not a model-free rival."]
         return "\n".join(lines)

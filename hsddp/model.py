@@ -45,7 +45,10 @@ class Model:
         age, mean, clinical = self.inputs["age"], self.inputs["sbp_mean"], self.inputs.structure == "clinical"
         years = sum((1 + self.inputs["discount_rate"]) ** -year for year in range(max(85 - int(age), 8)))
         stakes = max(math.log2(years / 17), 0)
-        sd, extra = math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"]), 2 * stakes + (self.inputs["sex"] != "male")
+        sd, extra = (
+            math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"]),
+            2 * stakes + (self.inputs["sex"] != "male"),
+        )
         if clinical:
             basis = quadrature.hermite_basis(0.85 * mean, math.hypot(0.8 * sd, 10), math.ceil(6 + sd / 5 + extra))
         else:
@@ -203,4 +206,9 @@ def EvModelDC(model: Model, state: State, option: str) -> Step:
         node = child(model.space.pair(node, drug), outcome - 1)
     pair = model.space.pair(node, option)
     p, mean, variance = model.probability[pair], model.values["sbp"][pair, :2], model.values["variance"][pair, :2]
-    return Step(float(p @ model.reward[pair]), np.array([p[FAILURE] + p[EVENT], p[SUCCESS], p[DEATH]]), mean.copy(), variance**0.5)
+    return Step(
+        float(p @ model.reward[pair]),
+        np.array([p[FAILURE] + p[EVENT], p[SUCCESS], p[DEATH]]),
+        mean.copy(),
+        variance**0.5,
+    )

@@ -13,6 +13,10 @@ class InputError(ValueError):
     """A mistake in what the user gave. The message names it."""
 
 
+class RunError(RuntimeError):
+    """Some notebooks failed. The others' results are saved."""
+
+
 @dataclass(frozen=True)
 class Number:
     low: float = -math.inf
@@ -154,7 +158,9 @@ def learner(method: str = "thesis", cases: int = 1_000_000, seed: int = 0, seeds
     if whole["cases"] * whole["seeds"] > MOST_CASES:
         raise InputError(f"cases times seeds must be at most {MOST_CASES:,}, not {whole['cases'] * whole['seeds']:,}")
     if whole["target"] == "expected" and (whole["steps"] > 1 or whole["early_end"] == "censor"):
-        raise InputError("target=expected (method planning) averages one step's outcomes: it needs steps=1 and early_end=learn")
+        raise InputError(
+            "target=expected (method planning) averages one step's outcomes: it needs steps=1 and early_end=learn"
+        )
     return whole
 
 

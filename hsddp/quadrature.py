@@ -91,7 +91,9 @@ def fitted(basis: Basis, values: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def expect(basis: Basis, polynomials: np.ndarray, which: int, mean: float, variance: float) -> tuple[float, float, float]:
+def expect(
+    basis: Basis, polynomials: np.ndarray, which: int, mean: float, variance: float
+) -> tuple[float, float, float]:
     """The means of the three polynomials `polynomials[which]`, for SBP ~ Normal(mean, variance).
 
     With X = SBP - origin, both E[X^k] and E[X^k; X > 0] obey M(k + 1) = mean M(k) + k variance M(k - 1).

@@ -79,7 +79,9 @@ def read_rows(folder: Path, classes: Classes, problems: list[str]) -> dict[str, 
     for number, name in _once(sheet, name_of):
         text, kind = sheet.rows[number], kinds[name]
         value = sheet.cell(number, "value", kind, name)
-        low, high = (sheet.cell(number, end, kind, f"{end} of {name}") if text[end] else None for end in ("low", "high"))
+        low, high = (
+            sheet.cell(number, end, kind, f"{end} of {name}") if text[end] else None for end in ("low", "high")
+        )
         if bool(text["low"]) != bool(text["high"]) or (None not in (low, high) and low > high):  # type: ignore[operator]
             sheet.fault(number, f"{name} needs a low that is below its high, or neither")
         distribution = sheet.cell(number, "distribution", DISTRIBUTIONS)

@@ -28,7 +28,9 @@ def _years(model: Model, options: np.ndarray, cohort: np.ndarray, quarters: int)
     care = np.r_[terms[4, :, 0], np.zeros(4), p["cost_later"][:4]]
     lump = np.r_[0, 0, p["cost_first_6_months"] + p["cost_later"][:4] / 2, np.zeros(4)]
     rows = []
-    for year, (cvd, all_causes, other, utility) in enumerate(lifetime.cycles(p, model.mortality, p["age"] + quarters / 4)):
+    for year, (cvd, all_causes, other, utility) in enumerate(
+        lifetime.cycles(p, model.mortality, p["age"] + quarters / 4)
+    ):
         rates, onset = cvd * terms[0][:, None] * h[:4], terms[2] * h[DIABETES]
         total = rates.sum(axis=1) + onset + other * terms[1]
         leaving = cohort[:2] * -np.expm1(-total) / np.maximum(total, 1e-300)
@@ -66,8 +68,12 @@ def _switching_year(model: Model, policy: int | str) -> list[pd.DataFrame]:
         kinds = flow[EVENT] * survived / max(survived.sum(), 1e-300)
         entering[t, [2, 3, 4, 5, DIABETIC]] += kinds[:, None, None] * np.outer(later, sbp[evaluation.WHOLE])
         if t + 1 == space.periods:
-            entering[t, WELL] += flow[FAILURE] * np.outer(later, sbp[FAILURE]) + flow[SUCCESS] * np.outer(own[o], sbp[SUCCESS])
-        cost, qalys, years = (share - flow[DEATH] / 2) * np.array(evaluation.quarter(p, options[o], t, t == 0 or history % 2 == FAILURE))
+            entering[t, WELL] += flow[FAILURE] * np.outer(later, sbp[FAILURE]) + flow[SUCCESS] * np.outer(
+                own[o], sbp[SUCCESS]
+            )
+        cost, qalys, years = (share - flow[DEATH] / 2) * np.array(
+            evaluation.quarter(p, options[o], t, t == 0 or history % 2 == FAILURE)
+        )
         state = f"history {history_label(history)}"
         rows.append((t + 1, t / 4, state, space.options[o], share, cost, qalys, years))
     names = ["period", "start", "state", "option", "cohort", "running_cost", "undiscounted_qalys", "undiscounted_years"]
@@ -88,7 +94,9 @@ def trace(model: Model, policy: int | str | None) -> pd.DataFrame:
     else:
         parts = _switching_year(model, policy)
     t = pd.concat(parts, ignore_index=True).assign(age=lambda t: p["age"] + t.start, wtp=model.wtp)
-    t["discount_start"], t["discount_middle"] = ((1 + p["discount_rate"]) ** -time for time in (t.start, t.start + t.length / 2))
+    t["discount_start"], t["discount_middle"] = (
+        (1 + p["discount_rate"]) ** -time for time in (t.start, t.start + t.length / 2)
+    )
     t["cost"] = t.running_cost * t.discount_middle + t.event_cost * t.discount_start
     t["qalys"] = t.undiscounted_qalys * t.discount_middle
     t["net_benefit"] = t.wtp * t.qalys - t.cost

@@ -54,7 +54,11 @@ def psa(model: Model, draws: int = 5000, seed: int = 0, keep: Iterable[int | str
     if len(numbers) * draws > MOST_KEPT:
         raise InputError(f"draws times kept policies must be at most {MOST_KEPT:,}, not {len(numbers) * draws:,}")
     grid, policies, batches = np.union1d(WTP_GRID, [model.wtp]), len(model.space), min(BATCHES, draws)
-    wins, highest, summed = np.zeros((len(grid), policies)), np.zeros((batches, len(grid))), np.zeros((batches, 2, policies))
+    wins, highest, summed = (
+        np.zeros((len(grid), policies)),
+        np.zeros((batches, len(grid))),
+        np.zeros((batches, 2, policies)),
+    )
     kept, untreated, scratch = np.empty((draws, 2, len(numbers))), np.zeros(3), model.values.copy()
     with progress.bar(draws, "draws") as bar:
         for block, first in enumerate(range(0, draws, sampling.BLOCK)):
@@ -83,7 +87,9 @@ class Analysis:
 
     def __repr__(self) -> str:
         evpi = self.curves.loc[self.model.wtp]
-        closing = f"{len(self.kept):,} draws. EVPI {evpi.evpi:,.0f} GBP a patient (Monte Carlo error {evpi.evpi_se:,.0f})"
+        closing = (
+            f"{len(self.kept):,} draws. EVPI {evpi.evpi:,.0f} GBP a patient (Monte Carlo error {evpi.evpi_se:,.0f})"
+        )
         return f"{self.table.head(10).round(3).to_string()}\n\n{closing}"
 
     @cached_property
@@ -140,5 +146,11 @@ class Analysis:
         """A tidy row for each draw of each kept policy."""
         draw, which = np.divmod(np.arange(self.kept[:, 0].size), max(len(self.numbers), 1))
         totals, policy = self.kept[draw, :, which].T, self.numbers[which]
-        columns = {"draw": draw + 1, "policy": policy, "sequence": np.array(self.model.space.sequences, object)[policy - 1]}
-        return pd.DataFrame(columns | {"cost": totals[COST], "qalys": totals[QALYS], "net_benefit": self.model.net_benefit(totals)})
+        columns = {
+            "draw": draw + 1,
+            "policy": policy,
+            "sequence": np.array(self.model.space.sequences, object)[policy - 1],
+        }
+        return pd.DataFrame(
+            columns | {"cost": totals[COST], "qalys": totals[QALYS], "net_benefit": self.model.net_benefit(totals)}
+        )

@@ -105,7 +105,9 @@ def learn(p, on, cases, random, log=None):
                     child = p.child[node, option, outcome] if outcome < 2 else -1
                     visited = t + 1 < length and child == nodes[t + 1]
                     later = before[t + 1] if visited and not on.backward else value(child, t + 1)
-                    target += p.probability[node, option, outcome] * (p.reward[node, option, outcome] + on.gamma * later)
+                    target += p.probability[node, option, outcome] * (
+                        p.reward[node, option, outcome] + on.gamma * later
+                    )
             else:
                 horizon, returns = min(on.steps, periods - t), 0.0
                 for k in range(1, horizon + 1):
