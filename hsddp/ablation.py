@@ -7,6 +7,7 @@ import pandas as pd
 
 from hsddp.learning import Run, learn
 from hsddp.model import Model
+from hsddp.space import OUTCOMES
 
 # What is changed, from `thesis` and from `repaired`. Zeroing needs an infeasible choice, so `repaired` must allow one.
 CHANGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
@@ -30,23 +31,24 @@ HELD_OUT: dict[str, dict[str, Any]] = {
 }
 
 
-def describe(switches: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in switches.items())
+def change(run: Run, base: Run) -> dict[str, float]:
+    """The change in mean regret, with a 95% interval from the differences seed by seed."""
+    difference = run.table.regret - base.table.regret
+    mean, reach = difference.mean(), 1.96 * difference.sem()
+    return {"change": mean, "low": mean - reach, "high": mean + reach}
 
 
 def ablate(model: Model, **learning: Any) -> pd.DataFrame:
-    """What each change does to mean regret, with a 95% interval from the differences seed by seed."""
+    """A row for each of CHANGES in each direction, after one for the method unchanged."""
     rows = []
     for side, method in enumerate(("thesis", "repaired")):
-        base = learn(model, method=method, **learning).table
-        for factor, switches in {"nothing": ({}, {}), **CHANGES}.items():
-            table = learn(model, method=method, **learning, **switches[side]).table if switches[side] else base
-            change = table.regret - base.regret
-            interval = change.mean() + np.array([-1.96, 1.96]) * change.sem()
-            result = table.first_line.mode()[0], table.regret.median(), table.regret.mean(), change.mean(), *interval
-            rows.append((method, factor, describe(switches[side]), *result))
-    names = ["first_line", "median_regret", "mean_regret", "change", "low", "high"]
-    return pd.DataFrame(rows, columns=["start", "factor", "switches", *names])
+        base = learn(model, method=method, **learning)
+        for factor, both in {"nothing": ({}, {}), **CHANGES}.items():
+            run = learn(model, method=method, **learning, **both[side]) if both[side] else base
+            switches = ", ".join(f"{name}={value}" for name, value in both[side].items())
+            row = {"start": method, "factor": factor, "switches": switches, "first_line": run.summary["first_line"]}
+            rows.append(row | {"mean_regret": run.table.regret.mean()} | change(run, base))
+    return pd.DataFrame(rows)
 
 
 def regrets(runs: dict[Any, Run], margin: float) -> pd.DataFrame:
@@ -76,4 +78,7 @@ def row_errors(run: Run) -> pd.DataFrame:
         p = model.probability[plan[history]]
         true[history] = p @ model.reward[plan[history]] + gamma * p[:2] @ true[2 * history : 2 * history + 2]
     table = run.policy.assign(learned=run.values[1:], true=true[1 : len(plan)])
-    return table.assign(error=table.learned - table.true)
+    periods = [f"period {label.count(',') + 1}" for label in table.index]
+    kinds = ["start" if label == "1" else f"after {OUTCOMES[int(label[-1]) - 1]}" for label in table.index]
+    sums = table[["learned", "true"]].mul(table.reach, axis=0).assign(reach=table.reach).groupby([periods, kinds]).sum()
+    return sums[["learned", "true"]].div(sums.reach, axis=0).eval("error = learned - true")

@@ -27,7 +27,9 @@ def explore(model: Model) -> widgets.VBox:
     def slider(name: str, label: str, step: float, high: float = 0) -> widgets.FloatSlider:
         kind: Any = SETTINGS[name]
         limits = {"min": kind.low, "max": high or kind.high, "step": step}
-        return widgets.FloatSlider(model.inputs[name], description=label, readout_format=",.6~r", **limits)
+        return widgets.FloatSlider(
+            model.inputs[name], description=label, readout_format=",.1f" if step % 1 else ",.0f", **limits
+        )
 
     controls = {
         "age": slider("age", "Age", 1),

@@ -146,6 +146,11 @@ class Run:
     calls: np.ndarray  # [seed, checkpoint] one-period evaluations so far
     mDiscrepancy: np.ndarray  # [seed, window of 100 cases]
 
+    @property
+    def is_yardstick(self) -> bool:
+        """Whether the learner read the model's probabilities."""
+        return self.settings["target"] == "expected"
+
     @cached_property
     def optimum(self) -> float:
         return self.model.solve().optimum
@@ -239,9 +244,8 @@ class Run:
         lines += [f"Net benefit {first.net_benefit:,.0f} GBP, optimum {self.optimum:,.0f}, regret {first.regret:,.0f}"]
         if s["seeds"] > 1:
             low, median, high = self.table.regret.quantile([0.1, 0.5, 0.9])
-            lines += [
-                f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP (10th to 90th centile {low:,.0f} to {high:,.0f})"
-            ]
-        if s["target"] == "expected":
+            spread = f"10th to 90th centile {low:,.0f} to {high:,.0f}"
+            lines += [f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP ({spread})"]
+        if self.is_yardstick:
             lines += ["This learner reads the model's probabilities: it is a yardstick, not a model-free rival."]
         return "\n".join(lines)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from hsddp.learning import Run
 from hsddp.model import Model
 from hsddp.parameters import read
 from hsddp.reported import reported
@@ -81,16 +82,17 @@ def compare(model: Model, repeats: int = 20, seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["method", "setting", "repeat", "policies", "behind_best", "regret", "path"])
 
 
-def race(model: Model, searches: pd.DataFrame, histories: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def race(model: Model, searches: pd.DataFrame, learners: dict[str, Run]) -> pd.DataFrame:
     """Regret against one-period evaluations, a row for each run at each point.
 
     Valuing a sequence takes one evaluation for each outcome history; a case takes one for each period it lives.
     """
     each, rows = 2**model.space.periods - 1, []
+    for name, run in learners.items():
+        effort = run.history.groupby("cases").evaluations.transform("mean").round()
+        method = f"Q-learning, {name}" + " (a yardstick)" * run.is_yardstick
+        rows += [(method, *point) for point in zip(effort, run.history.regret, strict=True)]
     for method, runs in searches.groupby("method", sort=False):
         for count in np.unique(np.geomspace(1, runs.policies.max(), 25).round().astype(int)):
             rows += [(method, count * each, path[min(count, len(path)) - 1]) for path in runs.path]
-    for method, history in histories.items():
-        effort = history.groupby("cases").evaluations.transform("mean").round()
-        rows += [(method, *point) for point in zip(effort, history.regret, strict=True)]
     return pd.DataFrame(rows, columns=["method", "evaluations", "regret"])

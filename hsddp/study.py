@@ -11,18 +11,23 @@ import pandas as pd
 from IPython.core.getipython import get_ipython
 from IPython.display import Markdown, display
 
-from hsddp.figures import Chart
+from hsddp.figures.style import Chart, counted
 from hsddp.files import HOME, label, write_whole
 from hsddp.inputs import checked
 from hsddp.model import Model
 from hsddp.parameters import LEARNING, PARAMETERS, SETTINGS, SWITCHES, InputError, present
+from hsddp.progress import live_notebook
 
 
 class _Prose(string.Formatter):
     """Text is set as code, so that a drug's name stays text. Numbers are rounded to units unless told otherwise."""
 
     def format_field(self, value: Any, spec: str) -> str:
-        return f"`{value.replace('`', '')}`" if isinstance(value, str) else format(value, f"z{spec or ',.0f'}")
+        if isinstance(value, str):
+            return f"`{value.replace('`', '')}`"
+        if spec.isalpha():  # {seeds:seed} gives "20 seeds"
+            return counted(value, spec)
+        return "unknown" if value != value else format(value, re.sub(r"^(\+?)", r"\1z", spec or ",.0f"))
 
 
 class Study:
@@ -91,15 +96,20 @@ class Study:
             text[column] = ["" if np.isnan(value) else f"{value:z,.{places}f}" for value in table[column]]
         display(text.fillna(""))
 
-    def say(self, text: str, **values: Any) -> str:
+    def offer(self, widget: Any) -> None:
+        """Display a widget to a person. A stored notebook could not run it."""
+        if live_notebook():
+            display(widget)
+
+    def say(self, text: str, **values: Any) -> None:
         """Display Markdown whose {fields} are computed."""
-        display(Markdown(prose := _Prose().format(text, **values)))
-        return prose
+        display(Markdown(_Prose().format(text, **values)))
 
     def conclude(self, text: str, **results: Any) -> None:
         """Say the notebook's answer, and save it. A sweep's `results.csv` takes its columns from `results`."""
         given = {name: value for name, value in self.shell.user_ns.items() if name in PARAMETERS}
         plain = {name: value if isinstance(value, str) else float(f"{value:.12g}") for name, value in results.items()}
-        answer = {"text": self.say(text, **given | results), "results": plain, "figures": self.captions}
+        answer = {"text": _Prose().format(text, **given | results), "results": plain, "figures": self.captions}
+        display(Markdown(answer["text"]))
         number = self.name.split("_")[0]
         write_whole(self.out / "figures" / f"{number}_answer.json", json.dumps(answer, indent=1).encode() + b"\n")

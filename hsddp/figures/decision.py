@@ -64,7 +64,7 @@ def ranking(exact: Solution) -> Chart:
     )
     right.plot(np.arange(len(table)) + 1, table.net_benefit, color=INK)
     marks = {"best": table.index[0], "guideline": model.guideline()}
-    marks |= {"the thesis's best": number for number in table.index[table.sequence == thesis_best()]}
+    marks |= dict(zip(["the thesis's best"], table.index[table.sequence == thesis_best()], strict=False))
     for (name, number), marker in zip(marks.items(), "*Ds", strict=False):
         rank, style = (
             table.index.get_loc(number) + 1,

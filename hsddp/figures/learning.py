@@ -16,6 +16,7 @@ from hsddp.figures.style import (
     centiles,
     class_colours,
     class_key,
+    counted,
     plain_numbers,
     regret_scale,
     styled,
@@ -25,12 +26,17 @@ from hsddp.model import Model
 from hsddp.reported import reported
 
 Runs = Run | dict[str, Run]
-BAND = "Lines are medians over {} seed(s), and bands span the 10th to 90th centile."
+BAND = "Lines are medians over {}, and bands span the 10th to 90th centile."
 
 
 def _named(runs: Runs) -> tuple[dict[str, Run], Run]:
     named = {f"{runs.settings['method']}, {runs.settings['steps']}-step": runs} if isinstance(runs, Run) else runs
+    named = {f"{name} (a yardstick)" if run.is_yardstick else name: run for name, run in named.items()}
     return named, next(iter(named.values()))
+
+
+def _seeds(run: Run) -> str:
+    return counted(run.settings["seeds"], "seed")
 
 
 def _histories(runs: dict[str, Run]) -> pd.DataFrame:
@@ -56,6 +62,8 @@ def schedules(cases: int) -> Chart:
     right.loglog(n, table.step)
     left.set(title="Epsilon: 1 - 1/ln(n + 2)", xlabel="Case, n", ylabel="Probability of acting greedily", ylim=(0, 1))
     right.set(title="Alpha: 1/sqrt(n + 2)", xlabel="Case, n", ylabel="Step size")
+    for axes in (left, right):
+        axes.locator_params("x", numticks=4)
     plain_numbers(left.xaxis, right.xaxis, right.yaxis)
     return Chart(figure, table, "The chapter's two schedules. Both count cases, not visits to an entry.")
 
@@ -96,7 +104,7 @@ def q_tables(run: Run) -> Chart:
         for (row, column), value in np.ndenumerate(table if t < space.periods else []):
             taken = column == space.shape.option[plan[2**t + row]]
             ink = "white" if value - low < 0.6 * (high - low) or high == low else "black"
-            text = f"[{value / 1000:,.0f}]" if taken else f"{value / 1000:,.0f}" if value else ""
+            text = ("[{}]" if taken else "{}").format(f"{value / 1000:,.{int(abs(value) < 1000)}f}" if value else "")
             axes.text(
                 column + 0.5,
                 row + 0.55,
@@ -112,7 +120,7 @@ def q_tables(run: Run) -> Chart:
     data = pd.concat(
         {f"Q{t + 1}": table.stack() for t, table in enumerate(tables)}, names=["table", "history", "option"]
     )
-    caption = f"The Q-tables of seed {run.settings['seed']}, in thousand GBP. Brackets mark the learned option; a blank cell is 0."
+    caption = f"The Q-tables of seed {run.settings['seed']}. Brackets mark the learned option, and a blank cell is 0."
     return Chart(figure, data.to_frame("q"), caption)
 
 
@@ -131,7 +139,7 @@ def convergence(runs: Runs) -> Chart:
     right.set(title="How far the policy misses", ylabel="Regret, GBP per patient", ylim=(0, None))
     right.legend(loc="best")
     data = pd.concat([discrepancy.assign(measure="mDiscrepancy"), regret.assign(measure="regret")])
-    return Chart(figure, data, f"mDiscrepancy and regret against cases. {BAND.format(first.settings['seeds'])}")
+    return Chart(figure, data, f"mDiscrepancy and regret against cases. {BAND.format(_seeds(first))}")
 
 
 @styled
@@ -141,15 +149,15 @@ def regret_by_cases(runs: Runs) -> Chart:
     table = _regret(axes, runs, first.model)
     regret_scale(axes)
     figure.legend(loc="outside right center")
-    return Chart(figure, table, f"Regret against cases. {BAND.format(first.settings['seeds'])}")
+    return Chart(figure, table, f"Regret against cases. {BAND.format(_seeds(first))}")
 
 
 @styled
-def regret_by_run(runs: dict, log: bool = False) -> Chart:
+def regret_by_run(model: Model, runs: dict, log: bool = False) -> Chart:
     """Every seed's final regret. A run's label may be a pair: its group, then its name within the group."""
     labels = [label if isinstance(label, tuple) else (label, "") for label in runs]
     groups, names = (list(dict.fromkeys(part)) for part in zip(*labels, strict=True))
-    figure, axes = canvas(None if log else _named(runs)[1].model)
+    figure, axes = canvas(model)
     parts, width = [], 0.8 / len(names)
     for (group, name), run in zip(labels, runs.values(), strict=True):
         regret, x = run.table.regret, groups.index(group) + width * (names.index(name) - (len(names) - 1) / 2)
@@ -199,7 +207,7 @@ def first_lines(runs: Runs) -> Chart:
     return Chart(
         figure,
         shares,
-        f"The first drug at each N over {first.settings['seeds']} seed(s), above the thesis's single run.",
+        f"The first drug at each N over {_seeds(first)}, above the thesis's single run.",
     )
 
 

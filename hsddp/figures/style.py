@@ -95,6 +95,10 @@ def canvas(model: Any, height: float = 3.8, rows: int = 1, columns: int = 1, wid
     return figure, figure.subplots(rows, columns, **options)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def plain_numbers(*axes: Any) -> None:
     """Tick labels such as 10,000, on logarithmic axes too."""
     for axis in axes:
@@ -111,8 +115,8 @@ def key(figure: Figure, colours: dict[str, str], columns: int = 5) -> None:
     figure.legend(patches, list(colours), loc="outside lower center", ncols=columns, handlelength=1, columnspacing=1.2)
 
 
-def class_key(figure: Figure, model: Any, title: str = "") -> None:
-    key(figure, {f"{each}{title}: {model.inputs.names[each]}": colour for each, colour in class_colours(model).items()})
+def class_key(figure: Figure, model: Any) -> None:
+    key(figure, {f"{each}: {model.inputs.names[each]}": colour for each, colour in class_colours(model).items()})
 
 
 def centiles(table: pd.DataFrame, by: Iterable[str], column: str) -> pd.DataFrame:

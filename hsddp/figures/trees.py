@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hsddp.figures.style import GREY, INK, Chart, canvas, class_colours, class_key, styled
+from hsddp.figures.style import GREY, INK, Chart, canvas, class_colours, class_key, counted, styled
 from hsddp.learning import Run
 from hsddp.model import Model, Solution
 from hsddp.space import history_label
@@ -67,7 +67,7 @@ def state_space(model: Model) -> Chart:
         )
     rows = []
     for t, (states, options) in enumerate(zip(space.health_spaces, space.search_spaces, strict=True)):
-        top.text(t, 1.04, f"HS{t + 1}: {len(states)} state{'s' * (t > 0)}", ha="center", weight="bold")
+        top.text(t, 1.04, f"HS{t + 1}: {counted(len(states), 'state')}", ha="center", weight="bold")
         bottom.text(t, 1, f"SS{t + 1}: {len(options)} options", ha="center", va="top", weight="bold")
         listed = "\n".join("   ".join(options[first : first + 2]) for first in range(0, len(options), 2))
         bottom.text(t, 0.84, listed, ha="center", va="top", size=8, linespacing=1.4)
@@ -76,7 +76,7 @@ def state_space(model: Model) -> Chart:
         ]
     top.set(xlim=(-0.5, space.periods + 0.5), ylim=(0, 1.08))
     bottom.axis("off")
-    class_key(figure, model)
+    figure.supxlabel("     ".join(f"{each}: {name}" for each, name in model.inputs.names.items()), size=8)
     caption = "Health states and options by period. 1 (white, dashed) is Failure and 2 (black) is Success."
     return Chart(figure, pd.DataFrame(rows, columns=["space", "member"]), caption)
 
@@ -126,7 +126,9 @@ def sequence_tree(exact: Solution, margin: float, most: int = 16) -> Chart:
         )
     for t in range(model.space.periods):
         axes.text(t + 1, 0.7, f"Line {t + 1}", ha="center")
-    title = f"{len(near):,} sequence(s) within {margin:,.0f} GBP of the best" + f": the top {most}" * (len(near) > most)
+    title = f"{counted(len(near), 'sequence')} within {margin:,.0f} GBP of the best" + f": the top {most}" * (
+        len(near) > most
+    )
     axes.set(xlim=(0.6, model.space.periods + 1.7), ylim=(0.4 - len(shown), 1.1), title=title)
     axes.axis("off")
     class_key(figure, model)

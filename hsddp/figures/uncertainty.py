@@ -26,7 +26,7 @@ def plane(analysis: Analysis, rival: int, most: int = 1000) -> Chart:
         analysis.model,
         analysis.draws.query("draw <= @most").set_index(["policy", "sequence", "draw"])[["qalys", "cost"]],
     )
-    extra = draws.sub(draws.loc[rival].droplevel("sequence"), level="draw").drop(rival).reset_index()
+    extra = draws.sub(draws.loc[rival].droplevel("sequence"), level="draw").query("policy != @rival").reset_index()
     figure, axes = canvas(model, 4.2)
     for sequence, part in extra.groupby("sequence", sort=False):
         axes.scatter(part.qalys, part.cost, 5, alpha=0.5, linewidths=0, label=sequence, rasterized=True)
