@@ -119,39 +119,31 @@ def _analyse(args: argparse.Namespace, settings: dict[str, Any]) -> None:
     from hsddp.inputs import resolve
     from hsddp.sheets import write_csv
 
-    given = {
-        name: read(name, value) for name in FLAGS.get(args.command, ()) if (value := getattr(args, name)) is not None
-    }
-    if args.command == "learn":
-        learner(**given)
+    typed = present({name: getattr(args, name) for name in FLAGS.get(args.command, ())})
+    given = learner(**typed) if args.command == "learn" else {name: read(name, typed[name]) for name in typed}
     if args.command == "psa" and bool(args.policies) != bool(args.draws_csv):
         raise InputError("--policies and --draws-csv go together")
-    for path in filter(None, (args.csv, getattr(args, "draws_csv", None))):
+    files = present({"table": args.csv, "draws": getattr(args, "draws_csv", None)})
+    for path in files.values():
         if Path(path).is_dir():
             raise InputError(f"{path} is a folder, where a CSV file's name is needed")
-    inputs = resolve(**settings)
-    model = hsddp.Model(inputs=inputs)
+    inputs = resolve(**settings)  # before Numba loads, so that a refusal is quick
+    model, edits = hsddp.Model(inputs=inputs), inputs.differences()
+    result = {
+        "solve": model.solve,
+        "learn": lambda: hsddp.learn(model, **given),
+        "psa": lambda: hsddp.psa(model, keep=args.policies, **given),
+        "trace": lambda: hsddp.trace(model, args.policy),
+    }[args.command]()
+    note = "; ".join(f"{name}: {used} (shipped: {was})" for name, was, used in edits)
+    for part, path in files.items():
+        table = getattr(result, part, result).assign(inputs="edited" if edits else "shipped", edits="")
+        table.iloc[0, -1] = note  # once, since it may be long
+        write_csv(table, path)
     if args.command == "trace":
-        number = model.space.number(args.policy)
-        table = hsddp.trace(model, number)
-        totals = table.groupby("phase", sort=False)[["cost", "qalys", "net_benefit"]].sum()
-        totals.loc["total"] = totals.sum()
-        result = f"Policy {number}: {model.space.sequences[number - 1]}\n{totals.round(3)}"
-    else:
-        run = {
-            "solve": lambda: model.solve(),
-            "learn": lambda: hsddp.learn(model, **given),
-            "psa": lambda: hsddp.psa(model, keep=args.policies, **given),
-        }
-        result = run[args.command]()
-        table = result.table  # type: ignore[attr-defined]
-    edits = "; ".join(f"{name}: {used} (shipped: {was})" for name, was, used in inputs.differences())
-    for path, content in ((args.csv, lambda: table), (getattr(args, "draws_csv", None), lambda: result.draws)):  # type: ignore[attr-defined]
-        if path:
-            marked = content().assign(inputs="edited" if edits else "shipped", edits="")
-            marked.iloc[0, -1] = edits  # once, since it may be long
-            write_csv(marked, path)
-    print(f"From edited inputs. {edits}\n\n{result}" if edits else result)
+        result = result.pivot_table(["cost", "qalys", "net_benefit"], "phase", aggfunc="sum", sort=False, margins=True)
+        result = f"{model.space.sequences[model.space.number(args.policy) - 1]}\n{result.round(3)}"
+    print(f"From edited inputs. {note}\n\n{result}" if edits else result)
 
 
 def main(words: list[str] | None = None) -> None:

@@ -12,7 +12,7 @@ import platformdirs
 from hsddp.files import PACKAGE, digest
 
 # "contract" fuses a multiplication with an addition, which only adds precision.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
 @cache

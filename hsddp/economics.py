@@ -27,7 +27,7 @@ def frontier(strategies: pd.DataFrame) -> pd.DataFrame:
         return (cost[b] - cost[a]) / (qalys[b] - qalys[a])
 
     hull: list[int] = []
-    for point in undominated:
+    for point in undominated.tolist():
         while len(hull) > 1 and icer(hull[-2], hull[-1]) > icer(hull[-1], point) * (1 + 1e-9):
             hull.pop()
         hull.append(point)

@@ -46,21 +46,22 @@ def responses(p: Any, rules: Rules) -> np.ndarray:
     return response
 
 
+@inlined
+def rule_order(p: Any, option: Any, mean_fall: float, mean: float, precision: float, points: float) -> float:
+    """How many points a response needs: more where it spreads SBP more than it was spread already."""
+    steepness = (mean * mean_fall * p.response_cv) ** 2 * precision * (1.0, 1 / 2, 1 / 3)[option.classes - 1]
+    kinked = mean_fall * (option.classes + 4 * p.response_cv) > option.classes * p.largest_fall  # by the cap
+    return max(points * (3 + 8 * steepness) + 0.5, 400.0 * kinked) if steepness else 1.0
+
+
 @compiled
-def split_by_control(
-    p: Any,
-    shape: Shape,
-    rules: Rules,
-    effort: float,
-    options: np.ndarray,
-    response: np.ndarray,
-    t: int,
-    out: np.ndarray,
+def lower_sbp(
+    p: Any, shape: Shape, rules: Rules, options: np.ndarray, response: np.ndarray, t: int, out: np.ndarray
 ) -> None:
-    """Lower SBP and split each pair of period t at the threshold. The controlled share is left under Success."""
+    """Lower SBP in each pair of period t, and split it at the threshold. The controlled share is left under Success."""
     goal = threshold(p, p.age + t / 4)
     # The last periods hold nearly all the pairs, and an error there reaches fewest patients: they get fewest points.
-    points = effort * (1.0, 1.5, 4.0)[min(int(p.periods) - 1 - t, 2) if t > 1 else 2]
+    points = rules.effort * (1.0, 1.5, 4.0)[min(int(p.periods) - 1 - t, 2) if t > 1 else 2]
     for node in range(shape.first_node[t], shape.first_node[t + 1]):
         mean, variance, k, noise = p.sbp_mean, p.sbp_sd**2, 0, 0.0
         if t > 0:
@@ -71,20 +72,15 @@ def split_by_control(
             elif p.clinical:  # the stopped option's effect washes out
                 kept = 1 - options[shape.option[parent]].fall[shape.streak[node]]
                 mean, variance = mean / kept, variance / kept**2
-        spread = math.sqrt(variance)
+        spread, precision = math.sqrt(variance), 1 / (variance + noise)
         for pair in range(shape.first_pair[node], shape.first_pair[node + 1]):
             this, option = out[pair], options[shape.option[pair]]
-            mean_fall, size = option.fall[k + 1] - option.fall[k], option.classes
-            # The integrand is steep where the response spreads SBP more than it was spread already.
-            steepness = (mean * mean_fall * p.response_cv) ** 2 / (size * (variance + noise))
-            order = points * (3 + 8 * steepness) if steepness else 1.0
-            if mean_fall * (size + 4 * p.response_cv) > size * p.largest_fall:  # the cap puts a kink in it
-                order = max(order, 400.0)
-            rule = np.uint32(min(order + 0.5, len(rules.span) - 1.0))
+            mean_fall = option.fall[k + 1] - option.fall[k]
+            rule = np.uint32(min(rule_order(p, option, mean_fall, mean, precision, points), len(rules.span) - 1.0))
             # Moments of SBP - goal: m over everyone, c over those below the goal.
             m1 = m2 = c0 = c1 = c2 = 0.0
             for point in range(rules.span[rule, 0], rules.span[rule, 1]):
-                left = 1 - min(mean_fall * response[size - 1, point], p.largest_fall)
+                left = 1 - min(mean_fall * response[np.uint32(option.classes - 1), point], p.largest_fall)
                 centre, weight = mean * left - goal, rules.weight[point]
                 sd = math.sqrt(variance * left * left + noise) if noise else spread * left
                 below, shortfall = normal(-centre / sd)
@@ -92,11 +88,24 @@ def split_by_control(
                 c0, c1 = c0 + weight * below, c1 - weight * sd * shortfall
                 c2 += weight * sd * (sd * below - centre * shortfall)
             tolerated = 1 - option.adverse if k == 0 else 1.0
-            c0, c1, c2 = min(tolerated * c0, 1.0), tolerated * c1, tolerated * c2
-            this.probability[SUCCESS] = c0
-            this.sbp[WHOLE], this.variance[WHOLE] = goal + m1, m2 - m1 * m1
-            this.sbp[SUCCESS], this.variance[SUCCESS] = moments(goal, c0, c1, c2, m1, m2)
-            this.sbp[FAILURE], this.variance[FAILURE] = moments(goal, 1 - c0, m1 - c1, m2 - c2, m1, m2)
+            this.probability[SUCCESS], this.sbp[SUCCESS], this.variance[SUCCESS] = (
+                tolerated * c0,
+                tolerated * c1,
+                tolerated * c2,
+            )
+            this.sbp[WHOLE], this.variance[WHOLE] = m1, m2
+    for pair in pairs_of(shape, t):  # apart, so that the divisions do not hold up the loop above
+        this = out[pair]
+        c0 = this.probability[SUCCESS] = min(this.probability[SUCCESS], 1.0)
+        c1, c2, m1, m2 = this.sbp[SUCCESS], this.variance[SUCCESS], this.sbp[WHOLE], this.variance[WHOLE]
+        this.sbp[WHOLE], this.variance[WHOLE] = goal + m1, m2 - m1 * m1
+        this.sbp[SUCCESS], this.variance[SUCCESS] = moments(goal, c0, c1, c2, m1, m2)
+        this.sbp[FAILURE], this.variance[FAILURE] = moments(goal, 1 - c0, m1 - c1, m2 - c2, m1, m2)
+
+
+@inlined
+def pairs_of(shape: Shape, t: int) -> range:
+    return range(shape.first_pair[shape.first_node[t]], shape.first_pair[shape.first_node[t + 1]])
 
 
 @inlined
@@ -155,38 +164,38 @@ def pay(
     """Turn period t's controlled shares into outcome probabilities, and give each outcome its payoffs."""
     rates, worth, well = prospects(p, mortality, basis, options, t)
     middle, end = (1 + p.discount_rate) ** (-(t + 0.5) / 4), (1 + p.discount_rate) ** (-(t + 1) / 4)
-    pairs = range(shape.first_pair[shape.first_node[t]], shape.first_pair[shape.first_node[t + 1]])
-    for pair in pairs:
+    for pair in pairs_of(shape, t):
         this, own = out[pair], shape.option[pair]
-        mean, variance = this.sbp[WHOLE], this.variance[WHOLE]
-        event, death, _ = expect(basis, rates, own, mean, variance)
-        event, death = max(event, 0.0), max(death, 0.0)
-        free, controlled = math.exp(-(event + death) / 4), this.probability[SUCCESS]
-        leave = exposure(free, event + death)
-        this.probability[FAILURE], this.probability[SUCCESS] = free * (1 - controlled), free * controlled
-        this.probability[EVENT], this.probability[DEATH] = leave * event, leave * death
+        event, death, _ = expect(rates[own], this.sbp[WHOLE], this.variance[WHOLE])
+        this.probability[EVENT], this.probability[DEATH] = max(event, 0.0), max(death, 0.0)  # hazards, until below
+        entered = expect(worth[own], this.sbp[WHOLE], this.variance[WHOLE])
+        given_event = end / event if event > 0 else 0.0
         lived = quarter(p, options[own], t, t == 0 or shape.history[shape.node[pair]] % 2 == FAILURE)
-        entered, given_event = expect(basis, worth, own, mean, variance), end / event if event else 0.0
         for k in range(3):
             this.payoff[FAILURE, k] = this.payoff[SUCCESS, k] = middle * lived[k]
             this.payoff[EVENT, k] = middle * lived[k] + given_event * entered[k]
             this.payoff[DEATH, k] = middle * lived[k] / 2
+    for pair in pairs_of(shape, t):
+        chance = out[pair].probability
+        total = chance[EVENT] + chance[DEATH]
+        free = math.exp(-total / 4)
+        leave = exposure(free, total)
+        chance[FAILURE], chance[SUCCESS] = free * (1 - chance[SUCCESS]), free * chance[SUCCESS]
+        chance[EVENT], chance[DEATH] = leave * chance[EVENT], leave * chance[DEATH]
     if t + 1 == p.periods:
-        for pair in pairs:
+        for pair in pairs_of(shape, t):
             this, own = out[pair], shape.option[pair]
             for outcome in (FAILURE, SUCCESS):
                 later = own if p.clinical or outcome == SUCCESS else np.uint32(len(options))
-                rest = expect(basis, well, later, this.sbp[outcome], this.variance[outcome])
+                rest = expect(well[later], this.sbp[outcome], this.variance[outcome])
                 for k in range(3):
                     this.payoff[outcome, k] += end * rest[k]
 
 
 @compiled
-def evaluate(
-    p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, rules: Rules, effort: float, out: np.ndarray
-) -> None:
+def evaluate(p: Any, mortality: np.ndarray, shape: Shape, basis: Basis, rules: Rules, out: np.ndarray) -> None:
     """Fill `out` with the tree's values for the record of inputs `p`."""
     options, response = combine(p, shape.members), responses(p, rules)
     for t in range(len(shape.first_node) - 1):
-        split_by_control(p, shape, rules, effort, options, response, t, out)
+        lower_sbp(p, shape, rules, options, response, t, out)
         pay(p, mortality, shape, basis, options, t, out)

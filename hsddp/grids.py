@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
-from itertools import islice, pairwise, product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +17,22 @@ from hsddp.parameters import PARAMETERS, InputError, read
 from hsddp.sheets import fold
 
 MOST_RUNS = 100_000
+# In a list, 10,000 and 0,8 are each two values to YAML.
+_SPLIT_NUMBER = re.compile(r"(?<![\d.'\"])(\d{1,2},\d{3}|\d{3},0\d\d|0,\d+)(?![\d.'\"])")
 
 
 class _Loader(yaml.BaseLoader):
-    """Keeps every value as it was typed, and refuses a name given twice, which YAML would drop in silence."""
+    """Keeps every value as it was typed, and refuses what YAML would misread in silence."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict:
         names = [key.value for key, _ in node.value]
-        if twice := [key for key, _ in node.value if names.count(key.value) > 1]:
-            raise yaml.MarkedYAMLError(problem=f"{twice[-1].value} is given twice", problem_mark=twice[-1].start_mark)
         for key, values in node.value:
-            for left, right in pairwise(values.value) if getattr(values, "flow_style", False) else []:
-                if (
-                    isinstance(right, yaml.ScalarNode)
-                    and right.start_mark.index == left.end_mark.index + 1
-                    and re.fullmatch(r"\d{3}", right.value)
-                    and re.fullmatch(r"\d{1,2}|0\d\d", left.value)
-                ):
-                    problem = f"{key.value}: is {left.value},{right.value} one number or two? Drop the comma, or put a space after it"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=right.start_mark)
+            if names.count(key.value) > 1:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            typed = values.start_mark.buffer[values.start_mark.pointer : values.end_mark.pointer]
+            if getattr(values, "flow_style", False) and (split := _SPLIT_NUMBER.search(typed)):
+                problem = f"{key.value}: is {split[0]} one number or two? Drop the comma, or put a space after it"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=values.start_mark)
         return super().construct_mapping(node, deep)
 
 

@@ -41,10 +41,7 @@ class Inputs:
             if fold(each) == fold(name):
                 return each
         kin = [each for each in self.rows if each.split(".")[0] == name.split(".")[0]]
-        allowed = (
-            ", ".join(kin)
-            or f"{', '.join(SETTINGS)}, or a row of inputs.csv, written like {next(n for n in self.rows if n.startswith('drug_price'))}"
-        )
+        allowed = ", ".join(kin or [*SETTINGS, "or a row of inputs.csv as PARAMETER.FOR"])
         raise unknown("setting", name, kin or [*SETTINGS, *self.rows], allowed)
 
     def changed(self, changes: Mapping[str, Any]) -> "Inputs":
@@ -101,7 +98,7 @@ class Inputs:
         if sum(self[f"share_of_cvd.{event}"] for event in EVENTS) > 1 + 1e-9:
             yield "the rows of share_of_cvd must sum to at most 1"
         if (options := sum(math.comb(count, size) for size in (1, 2, 3))) < self["periods"]:
-            yield f"no policy is feasible: periods must be at most {options}, the number of options of {count} class(es)"
+            yield f"no policy is feasible: with these classes, periods must be at most {options}"
         yield from (f"the shares of {each} sum to over 1" for each in self.classes if self._shares(each)[-1] < -1e-9)
         base = self["utility_constant"] + self["utility_male"] * (self["sex"] == "male")
         ages = range(int(age), int(self["final_age"]) + 1)

@@ -8,12 +8,14 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from hsddp.compiling import compiled, inlined
 from hsddp.exact import backup
 from hsddp.schema import MOST_CLASSES
 from hsddp.space import EVENT
+
+trailing_zeros: Any = numbers.trailing_zeros
 
 WINDOW = 100  # cases in each mean of mDiscrepancy
 VISITS_POWER = -0.8
@@ -110,7 +112,7 @@ def search(row: Any, among: int) -> None:
 
 
 @inlined
-def leader(row: Any, node: Any) -> int:
+def leader(row: Any, node: Any) -> Any:
     """The row's leader, or after Success the kept option. By arithmetic, since a branch would be a coin toss."""
     return np.uint32(node.kept_option | (node.kept - 1) & row.leader)
 
@@ -138,7 +140,7 @@ def store(row: Any, option: int, value: float) -> None:
 
 
 @inlined
-def any_of(options: int, count: int, stream: Any) -> int:
+def any_of(options: int, count: int, stream: Any) -> Any:
     """One of a set of `count` options, at random."""
     for _ in range(int(uniform(stream) * count)):
         options &= options - 1

@@ -126,4 +126,4 @@ def untreated(p: Any, mortality: np.ndarray, basis: Basis) -> np.ndarray:
     nothing = combine(p, np.zeros((1, 1), np.bool_))
     years = cycles(p, mortality, p.age)
     value = before_events(p, years, lane_hazards(p, nothing, basis.sbp), after_events(p, years), 2)
-    return np.array(expect(basis, fitted(basis, with_drugs(value[1], nothing)), 0, p.sbp_mean, p.sbp_sd**2))
+    return np.array(expect(fitted(basis, with_drugs(value[1], nothing))[0], p.sbp_mean, p.sbp_sd**2))

@@ -31,13 +31,13 @@ class Model:
         self.space = Space(list(self.inputs.classes), self.inputs["periods"])
         self.record = record.records(self.inputs)[0]
         self.mortality = record.mortality(self.inputs)
-        self.basis, self.effort = self._precision()
+        self.basis, self.rules = self._precision()
 
     def __repr__(self) -> str:
         shown = {name: self.inputs[name] for name in ("age", "sex", "sbp_mean", "sbp_sd", "wtp", "structure")}
         return f"Model({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
-    def _precision(self) -> tuple[quadrature.Basis, float]:
+    def _precision(self) -> tuple[quadrature.Basis, quadrature.Rules]:
         """Polynomials that span every SBP within reach, and the effort to spend on quadrature.
 
         An error in GBP grows with the discounted years at stake and with SBP, and so must the number of points.
@@ -54,7 +54,7 @@ class Model:
         else:
             points = max((mean + 4 * sd - SBP_FLOOR) / 36, 5.5) + extra
             basis = quadrature.chebyshev_basis(SBP_FLOOR, mean + 4 * sd, math.ceil(points))
-        return basis, max(mean / 173.5, 1) ** 2 + 0.6 * stakes
+        return basis, quadrature.rules()._replace(effort=max(mean / 175, 1) ** 2 + 0.6 * stakes)
 
     def changed(self, **settings: Any) -> "Model":
         """This model with some settings or inputs changed."""
@@ -62,7 +62,7 @@ class Model:
 
     def value_tree(self, p: Any, out: np.ndarray) -> np.ndarray:
         """Fill `out` for the record of inputs `p`, and give every policy's (cost, QALYs, life years)."""
-        evaluation.evaluate(p, self.mortality, self.space.shape, self.basis, quadrature.rules(), self.effort, out)
+        evaluation.evaluate(p, self.mortality, self.space.shape, self.basis, self.rules, out)
         return exact.enumerate_policies(self.space.shape, out)
 
     @cached_property

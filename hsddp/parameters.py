@@ -150,7 +150,7 @@ def read(name: str, value: Any, kind: Kind | None = None) -> Any:
 
 def learner(method: str = "thesis", cases: int = 1_000_000, seed: int = 0, seeds: int = 1, **switches: Any) -> dict:
     """A learner's parameters, checked and complete: a switch that is given beats the method's preset."""
-    given = {"method": method, "cases": cases, "seed": seed, "seeds": seeds} | present(switches)
+    given: dict[str, Any] = {"method": method, "cases": cases, "seed": seed, "seeds": seeds} | present(switches)
     for name in given.keys() - LEARNING.keys():
         raise unknown("learning parameter", name, LEARNING)
     given = {name: read(name, value) for name, value in given.items()}

@@ -2,11 +2,16 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hsddp.compiling import compiled, inlined
+
+MOST_TERMS = 20
+POLYNOMIALS = np.dtype(
+    [("origin", "f8"), ("floored", "i4"), ("terms", "i4"), *((name, "f8", (MOST_TERMS,)) for name in "abc")], align=True
+)
 
 
 class Basis(NamedTuple):
@@ -24,16 +29,17 @@ class Rules(NamedTuple):
     span: np.ndarray  # [order, (start, end)] the points of a rule as good as Gauss-Hermite of that order
     z: np.ndarray
     weight: np.ndarray
+    effort: float = 1.0  # a multiple of the usual number of points
 
 
 def chebyshev_basis(floor: float, highest: float, points: int) -> Basis:
     """For a function that is smooth from `floor` to `highest`, and constant below."""
-    return _basis(floor, True, highest - floor, (1 + np.polynomial.chebyshev.chebpts1(points)) / 2)
+    return _basis(floor, True, highest - floor, (1 + np.polynomial.chebyshev.chebpts1(min(points, MOST_TERMS))) / 2)
 
 
 def hermite_basis(centre: float, sd: float, points: int) -> Basis:
     """For a function that is smooth everywhere, and matters most within a few `sd` of `centre`."""
-    return _basis(centre, False, sd, np.polynomial.hermite_e.hermegauss(points)[0])
+    return _basis(centre, False, sd, np.polynomial.hermite_e.hermegauss(min(points, MOST_TERMS))[0])
 
 
 def _basis(origin: float, floored: bool, scale: float, x: np.ndarray) -> Basis:
@@ -80,35 +86,38 @@ def normal(z: float) -> tuple[float, float]:
 
 @compiled
 def fitted(basis: Basis, values: np.ndarray) -> np.ndarray:
-    """[which, coefficient, 3]: the polynomials through values [which, point, 3]."""
-    result = np.zeros_like(values)
-    for which in range(len(values)):
+    """For each row of values [row, point, 3], the three polynomials through them."""
+    result = np.empty(len(values), POLYNOMIALS)
+    for row in range(len(values)):
+        this = result[row]
+        this.origin, this.floored, this.terms = basis.origin, basis.floored, len(basis.sbp)
         for power in range(len(basis.sbp)):
+            a = b = c = 0.0
             for point in range(len(basis.sbp)):
-                for k in range(3):
-                    result[which, power, k] += basis.fit[power, point] * values[which, point, k]
+                weight = basis.fit[power, point]
+                a += weight * values[row, point, 0]
+                b += weight * values[row, point, 1]
+                c += weight * values[row, point, 2]
+            this.a[power], this.b[power], this.c[power] = a, b, c
     return result
 
 
 @inlined
-def expect(
-    basis: Basis, polynomials: np.ndarray, which: int, mean: float, variance: float
-) -> tuple[float, float, float]:
-    """The means of the three polynomials `polynomials[which]`, for SBP ~ Normal(mean, variance).
+def expect(these: Any, mean: float, variance: float) -> tuple[float, float, float]:
+    """The means of three polynomials, for SBP ~ Normal(mean, variance).
 
     With X = SBP - origin, both E[X^k] and E[X^k; X > 0] obey M(k + 1) = mean M(k) + k variance M(k - 1).
     """
-    mean -= basis.origin
+    mean -= these.origin
     lower, moment = 1.0, mean
-    if mean * abs(mean) < 16 * variance and basis.floored:  # beyond four SDs the floor is worth pennies
+    if mean * abs(mean) < 16 * variance and these.floored:  # beyond four SDs the floor is worth pennies
         sd = math.sqrt(variance)
         lower, moment = normal(mean / sd)
         moment *= sd
-    a, b, c = polynomials[which, 0, 0], polynomials[which, 0, 1], polynomials[which, 0, 2]
-    spread = variance
-    for k in range(1, polynomials.shape[1]):
-        a += polynomials[which, k, 0] * moment
-        b += polynomials[which, k, 1] * moment
-        c += polynomials[which, k, 2] * moment
+    a, b, c, spread = these.a[0], these.b[0], these.c[0], variance
+    for k in range(1, MOST_TERMS):
+        if k == these.terms:
+            break
+        a, b, c = a + these.a[k] * moment, b + these.b[k] * moment, c + these.c[k] * moment
         lower, moment, spread = moment, mean * moment + spread * lower, spread + variance
     return a, b, c

@@ -73,7 +73,7 @@ def _enumeration(model: Model, margin: float, seed: int) -> Iterator[Line]:
     yield _share(
         "Sequences that tie with the best", f"{len(tied)} named", [each in near for each in tied], "are near-optimal"
     )
-    yield _amount("Their mean net benefit, GBP", np.mean(list(tied.values())), table.net_benefit.reindex(tied).mean())
+    yield _amount("Their mean net benefit, GBP", pd.Series(tied).mean(), table.net_benefit.reindex(tied).mean())
     means, theirs = (
         table.groupby("first_line").net_benefit.mean(),
         pd.Series(reported("mean_by_first_line")).astype(float),

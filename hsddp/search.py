@@ -6,6 +6,7 @@ because a library would need more code to be given these neighbourhoods, stoppin
 
 import math
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def at_random(value: np.ndarray, random: Generator, evaluations: int) -> np.ndar
     return random.permutation(len(value))[:evaluations]
 
 
-SETTINGS = {
+SETTINGS: dict[str, list[dict[str, Any]]] = {
     "annealing": [{"cooling": c, "iterations": n} for c, n in product((0.9, 0.7, 0.5), (10, 30, 50))],
     # The thesis ran nine of these twelve, and exactly nine stay within its largest count of evaluations.
     "genetic": [
@@ -67,7 +68,7 @@ SETTINGS = {
     ],
     "random search": [{"evaluations": MOST_EVALUATIONS}],
 }
-SEARCHES = {"annealing": anneal, "genetic": evolve, "random search": at_random}
+SEARCHES: dict[str, Any] = {"annealing": anneal, "genetic": evolve, "random search": at_random}
 
 
 def compare(model: Model, repeats: int = 20, seed: int = 0) -> pd.DataFrame:
@@ -75,7 +76,7 @@ def compare(model: Model, repeats: int = 20, seed: int = 0) -> pd.DataFrame:
     value, optimum, rows = model.net_benefit(model.totals), model.solve().optimum, []
     for index, (method, search) in enumerate(SEARCHES.items()):
         for (number, setting), repeat in product(enumerate(SETTINGS[method]), range(read("repeats", repeats))):
-            tried = search(value, np.random.default_rng([read("seed", seed), index, number, repeat]), **setting)  # type: ignore[operator]
+            tried = search(value, np.random.default_rng([read("seed", seed), index, number, repeat]), **setting)
             best, label = np.maximum.accumulate(value[tried]), ", ".join(f"{k} {v}" for k, v in setting.items())
             path = (optimum - best).clip(min=0)
             rows.append((method, label, repeat, len(tried), value.max() - best[-1], path[-1], path))

@@ -114,7 +114,7 @@ class Space:
 
     def label(self, node: int) -> str:
         """A node's outcome history, and the options that led to it."""
-        outcomes, drugs = history_label(self.shape.history[node]), []
+        outcomes, drugs = history_label(self.shape.history[node]), list[str]()
         while node:
             drugs.insert(0, self.options[self.shape.option[self.shape.parent[node]]])
             node = self.shape.node[self.shape.parent[node]]

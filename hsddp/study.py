@@ -34,7 +34,10 @@ class Study:
     """Make one above the `parameters` cell, and call `start` below it."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.shell = name, get_ipython()
+        self.name = name
+        self.shell: Any = get_ipython()
+        if self.shell is None:
+            raise InputError("a Study belongs in a notebook. In a script, use hsddp.Model")
         self.captions: dict[str, str] = {}
         self.injected: list[str] = []
         self.earlier = set(self.shell.user_ns) - set(PARAMETERS)

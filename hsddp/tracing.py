@@ -16,7 +16,7 @@ WELL, DIABETIC, FIRST, LATER = 0, 1, slice(2, 6), slice(6, 10)
 def _weights(model: Model, mean: float, variance: float) -> np.ndarray:
     """A Normal as weights on the basis's points, under which the model's polynomials have their true means."""
     cardinal = quadrature.fitted(model.basis, np.eye(len(model.basis.sbp))[:, :, None].repeat(3, axis=2))
-    return np.array([quadrature.expect(model.basis, cardinal, j, mean, variance)[0] for j in range(len(cardinal))])
+    return np.array([quadrature.expect(each, mean, variance)[0] for each in cardinal])
 
 
 def _years(model: Model, options: np.ndarray, cohort: np.ndarray, quarters: int) -> pd.DataFrame:

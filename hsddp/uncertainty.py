@@ -107,7 +107,7 @@ class Analysis:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Every policy's means, best first. `loss` is its expected shortfall from the best; `_se` is Monte Carlo error."""
+        """Every policy's means, best first. `loss` is the shortfall from the best; `_se` is Monte Carlo error."""
         table, benefit = self.model.policy_table(self.means), self.model.net_benefit(self.summed.swapaxes(0, 1))
         table["p_best"] = self.p_best[self.grid == self.model.wtp][0]
         table["loss"] = table.net_benefit.max() - table.net_benefit

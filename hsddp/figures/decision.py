@@ -88,9 +88,8 @@ def sequences(exact: Solution, count: int = 8) -> Chart:
     axes.bar_label(
         axes.barh(table.sequence, behind, color=table.first_line.map(class_colours(model))), fmt="{:,.0f}", padding=3
     )
-    axes.set(
-        title=f"Age {model.inputs['age']:g}, {model.inputs['sex']}, SBP {model.inputs['sbp_mean']:g} mmHg, {model.wtp:,.0f} GBP per QALY"
-    )
+    age, sex, sbp = (model.inputs[name] for name in ("age", "sex", "sbp_mean"))
+    axes.set(title=f"Age {age:g}, {sex}, SBP {sbp:g} mmHg, {model.wtp:,.0f} GBP per QALY")
     axes.set(xlabel="Behind the best, GBP per patient", yinverted=True, xlim=(0, None))
     class_key(figure, model)
     return Chart(figure, table, "The best sequences, coloured by their first drug.")

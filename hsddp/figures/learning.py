@@ -213,11 +213,11 @@ def first_lines(runs: Runs) -> Chart:
 
 @styled
 def ablation(model: Model, table: pd.DataFrame) -> Chart:
-    figure, grid = canvas(model, 6.4, 2, sharex=True)
+    figure, grid = canvas(model, 8, 2, sharex=True)
     for axes, (start, part), colour in zip(grid, table.groupby("start", sort=False), COLOURS, strict=False):
         base, part = part.mean_regret.iloc[0], part.iloc[1:]
         bars = axes.barh(
-            part.factor + " (" + part.switches + ")",
+            part.factor + "\n" + part.switches,
             part.change,
             0.65,
             color=colour,

@@ -1,5 +1,6 @@
 """Trees: of health states, of a plan's options, and of a set of sequences."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -112,7 +113,7 @@ def sequence_tree(exact: Solution, margin: float, most: int = 16) -> Chart:
     for start in sorted(
         {each[: t + 1] for each in lines for t in range(len(each))}, key=lambda each: (len(each), each)
     ):
-        rows[start] = -np.mean([row for row, each in enumerate(lines) if each[: len(start)] == start])
+        rows[start] = -fmean([row for row, each in enumerate(lines) if each[: len(start)] == start])
         if len(start) > 1:
             axes.plot([len(start) - 1, len(start)], [rows[start[:-1]], rows[start]], color=GREY, linewidth=1, zorder=0)
         _option(axes, model, len(start), rows[start], start[-1])
