@@ -151,7 +151,7 @@ def main(words: list[str] | None = None) -> None:
         args = _parse(words)
         if args.command == "inputs":
             print(
-                f"Edit the CSV files in {hsddp.copy_inputs(args.folder)}, then add --inputs {args.folder} to any command."
+                f"Edit the CSV files in {hsddp.copy_inputs(args.folder)}, then give that folder to --inputs."
             )
         elif args.command == "reproduce":
             print(f"Open {hsddp.reproduce(args.out, **_settings(args))}")

@@ -47,9 +47,10 @@ def tally(totals: np.ndarray, grid: np.ndarray, wins: np.ndarray, highest: np.nd
         highest[w] += top
 
 
-def psa(model: Model, draws: int = 5000, seed: int = 0, keep: Iterable[int | str] = ()) -> "Analysis":
+def psa(model: Model, draws: int = 5000, seed: int = 0, keep: int | str | Iterable[int | str] = ()) -> "Analysis":
     """Draw the uncertain inputs and value every policy in each draw. Single draws are kept only for `keep`."""
     draws, seed, rows = read("draws", draws), read("seed", seed), sampling.uncertain(model.inputs)
+    keep = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else keep
     numbers = np.array(list(dict.fromkeys(model.space.number(policy) for policy in keep)), int)
     if len(numbers) * draws > MOST_KEPT:
         raise InputError(f"draws times kept policies must be at most {MOST_KEPT:,}, not {len(numbers) * draws:,}")
@@ -87,9 +88,8 @@ class Analysis:
 
     def __repr__(self) -> str:
         evpi = self.curves.loc[self.model.wtp]
-        closing = (
-            f"{len(self.kept):,} draws. EVPI {evpi.evpi:,.0f} GBP a patient (Monte Carlo error {evpi.evpi_se:,.0f})"
-        )
+        closing = f"Draws: {len(self.kept):,}. EVPI: {evpi.evpi:,.0f} GBP a patient"
+        closing += f", with a Monte Carlo error of {evpi.evpi_se:,.0f}" * (len(self.kept) > 1)
         return f"{self.table.head(10).round(3).to_string()}\n\n{closing}"
 
     @cached_property

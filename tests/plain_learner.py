@@ -66,8 +66,6 @@ def learn(p, on, cases, random, log=None):
         row = p.row[node]
         while True:
             exploit, best, count = random() < greedy, -np.inf, 0
-            if p.kept[node] >= 0:
-                return p.kept[node]
             for o in range(p.columns[t]):
                 if p.feasible[node, o] or not on.among_feasible:
                     if exploit and q[row, o] > best:
@@ -88,7 +86,10 @@ def learn(p, on, cases, random, log=None):
         node, length, outcome = 0, 0, 0
         while node >= 0:
             before[length] = value(node, length)
-            option = choose(node, length, greedy)
+            if p.kept[node] >= 0:
+                option, _unused_coin = p.kept[node], random()
+            else:
+                option = choose(node, length, greedy)
             u, outcome, cumulative = random(), 0, p.probability[node, option, 0]
             while outcome < 3 and u >= cumulative:
                 outcome += 1

@@ -1,0 +1,92 @@
+"""The committed notebooks and figures are what the code makes now."""
+
+import base64
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+FIGURES = ROOT / "figures"
+every_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def nbval(notebook, folder, **environment):
+    shutil.copy(notebook, folder)
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "--color=no", notebook.name]
+    return subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, encoding="utf-8")
+
+
+def compare_figures(made, number):
+    """nbval compares neither images nor files, so this does."""
+    names = sorted(path.name for path in made.glob(f"{number}_*"))
+    assert names == sorted(path.name for path in FIGURES.glob(f"{number}_*"))
+    for name in names:
+        new, old = made / name, FIGURES / name
+        if name.endswith(".csv"):
+            pd.testing.assert_frame_equal(pd.read_csv(new), pd.read_csv(old), check_dtype=False, rtol=1e-8, atol=1e-5)
+        elif name.endswith(".png"):
+            assert np.abs(imread(new) - imread(old)).mean() < 1e-4, name
+        elif name.endswith(".json"):
+            new, old = (json.loads(path.read_bytes()) for path in (new, old))
+            assert new == old | {"results": pytest.approx(old["results"], rel=1e-8, abs=1e-5)}
+
+
+@every_notebook
+def test_outputs_and_figures_are_current(notebook, tmp_path):
+    result = nbval(notebook, tmp_path)
+    assert result.returncode == 0, result.stdout
+    compare_figures(tmp_path / "output" / "figures", notebook.name[:2])
+
+
+def test_a_changed_input_fails_both_checks(tmp_path):
+    copy, run = tmp_path / "copy", tmp_path / "run"
+    for folder in ("hsddp", "data"):
+        shutil.copytree(ROOT / folder, copy / folder)
+    inputs = copy / "data" / "inputs.csv"
+    inputs.write_bytes(inputs.read_bytes().replace(b"maintenance_sd,,5,", b"maintenance_sd,,6,"))
+    run.mkdir()
+    result = nbval(NOTEBOOKS[2], run, PYTHONPATH=str(copy), NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+    assert result.returncode == 1
+    assert "Cell outputs differ" in result.stdout
+    with pytest.raises(AssertionError):
+        compare_figures(run / "output" / "figures", "02")
+
+
+@every_notebook
+def test_is_committed_whole_and_clean(notebook):
+    """A notebook with its outputs cleared would pass nbval."""
+    cells = [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+    assert all(set(cell.metadata) <= {"tags"} for cell in cells)
+    answer = json.loads((FIGURES / f"{notebook.name[:2]}_answer.json").read_bytes())
+    assert outputs[-1].data["text/markdown"] == answer["text"]
+    shown = [base64.b64decode(output.data["image/png"]) for output in outputs if "image/png" in output.get("data", {})]
+    assert shown == [(FIGURES / f"{stem}.png").read_bytes() for stem in answer["figures"]]
+
+
+def test_the_readme_quotes_current_results():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    quoted = {
+        "00": ["best"],
+        "06": ["regret", "random_regret"],
+        "07": ["net_benefit", "guideline_behind", "adapting"],
+        "08": ["zeroing", "step_size_cost", "regret"],
+        "09": ["annealing", "genetic", "random_like_genetic"],
+        "10": ["evpi"],
+    }
+    for number, names in quoted.items():
+        results = json.loads((FIGURES / f"{number}_answer.json").read_bytes())["results"]
+        for value in map(results.get, names):
+            assert (value if isinstance(value, str) else f"{value:,.0f} GBP") in readme
