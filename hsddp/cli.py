@@ -150,9 +150,7 @@ def main(words: list[str] | None = None) -> None:
     try:
         args = _parse(words)
         if args.command == "inputs":
-            print(
-                f"Edit the CSV files in {hsddp.copy_inputs(args.folder)}, then give that folder to --inputs."
-            )
+            print(f"Edit the CSV files in {hsddp.copy_inputs(args.folder)}, then give that folder to --inputs.")
         elif args.command == "reproduce":
             print(f"Open {hsddp.reproduce(args.out, **_settings(args))}")
         else:

@@ -17,6 +17,7 @@ from hsddp.space import EVENT
 
 trailing_zeros: Any = numbers.trailing_zeros
 
+SCALE = 2.0**53  # random numbers and probabilities are compared as whole numbers, which is quicker and the same
 WINDOW = 100  # cases in each mean of mDiscrepancy
 VISITS_POWER = -0.8
 MOST_OPTIONS = sum(math.comb(MOST_CLASSES, size) for size in (1, 2, 3))
@@ -35,7 +36,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
-PAIR = np.dtype([("cumulative", "f8", (4,)), ("reward", "f8", (4,))], align=True)
+PAIR = np.dtype([("option", "u4"), ("child", "u4"), ("cumulative", "i8", (3,)), ("reward", "f8", (4,))], align=True)
 ROW = np.dtype(
     [
         ("leader", "u4"),
@@ -48,7 +49,9 @@ ROW = np.dtype(
 )
 BLEND = np.dtype([("one", "f8"), ("two", "f8"), ("three", "f8")], align=True)
 STREAM = np.dtype([(word, "u8") for word in ("a", "b", "c", "counter")], align=True)
-VISIT = np.dtype([("node", "u4"), ("row", "u4"), ("option", "u4"), ("value", "f8"), ("reward", "f8")], align=True)
+VISIT = np.dtype(
+    [("node", "u4"), ("row", "u4"), ("option", "u4"), ("unusual", "u4"), ("value", "f8"), ("reward", "f8")], align=True
+)
 
 
 class Switches(NamedTuple):
@@ -77,6 +80,7 @@ class Memory(NamedTuple):
     """What a learner carries from case to case."""
 
     rows: np.ndarray
+    usual: np.ndarray  # [node] a copy of the PAIR that was last its greedy choice
     generator: np.ndarray  # [1] a STREAM
     discrepancy: np.ndarray  # [window] the sum of |target - old value|
     updates: np.ndarray  # [window] how many terms that sum has
@@ -84,14 +88,14 @@ class Memory(NamedTuple):
 
 
 @inlined
-def uniform(stream: Any) -> float:
-    """The stream's next number in [0, 1)."""
+def draw(stream: Any) -> Any:
+    """The stream's next number in [0, 1), times SCALE."""
     word = stream.a + stream.b + stream.counter
     stream.a = stream.b ^ (stream.b >> np.uint64(11))
     stream.b = stream.c + (stream.c << np.uint64(3))
     stream.c = ((stream.c << np.uint64(24)) | (stream.c >> np.uint64(40))) + word
     stream.counter += np.uint64(1)
-    return np.int64(word >> np.uint64(11)) * 2.0**-53
+    return np.int64(word >> np.uint64(11))
 
 
 @inlined
@@ -112,17 +116,11 @@ def search(row: Any, among: int) -> None:
 
 
 @inlined
-def leader(row: Any, node: Any) -> Any:
-    """The row's leader, or after Success the kept option. By arithmetic, since a branch would be a coin toss."""
-    return np.uint32(node.kept_option | (node.kept - 1) & row.leader)
-
-
-@inlined
 def best_value(row: Any, node: Any) -> float:
     """What a target takes from the row of the next node."""
     if not (node.kept | leads(row, node.target)):
         search(row, node.target)
-    return row.q[leader(row, node)]
+    return row.q[np.uint32(node.kept_option | (node.kept - 1) & row.leader)]  # a branch here would be a coin toss
 
 
 @inlined
@@ -134,25 +132,24 @@ def node_value(world: World, rows: np.ndarray, index: int) -> float:
 
 
 @inlined
-def store(row: Any, option: int, value: float) -> None:
-    row.q[option] = value
-    row.rival = max(row.rival, -np.inf if option == row.leader else value)
+def note_rival(row: Any, option: int) -> None:
+    """Keep the row's bound true after a change to this option's value."""
+    row.rival = max(row.rival, -np.inf if option == row.leader else row.q[option])
 
 
 @inlined
 def any_of(options: int, count: int, stream: Any) -> Any:
     """One of a set of `count` options, at random."""
-    for _ in range(int(uniform(stream) * count)):
+    for _ in range(int(draw(stream) / SCALE * count)):
         options &= options - 1
     return np.uint32(trailing_zeros(options))
 
 
 @compiled
-def choose(row: Any, node: Any, coin: float, n: int, earlier: float, constant: bool, zeroing: bool, stream: Any) -> int:
+def choose(row: Any, node: Any, coin: int, n: int, least: int, most: int, zeroing: bool, stream: Any) -> int:
     """Toss the coin until it yields a feasible option. Ties break at random."""
-    greedy = earlier if constant else greedy_probability(n)
     while True:
-        if coin < greedy:
+        if coin < least or (coin < most and coin < SCALE * greedy_probability(n)):
             if not leads(row, node.choice):
                 search(row, node.choice)
             option = row.leader
@@ -167,8 +164,9 @@ def choose(row: Any, node: Any, coin: float, n: int, earlier: float, constant: b
         if node.pair[option] >= 0:
             return option
         if zeroing:
-            store(row, option, 0.0)
-        coin = uniform(stream)
+            row.q[option] = 0.0
+            note_rival(row, option)
+        coin = draw(stream)
 
 
 @inlined
@@ -194,10 +192,14 @@ def expected_target(world: World, rows: np.ndarray, pair: int, gamma: float, met
 @compiled
 def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int) -> None:
     """Learn from cases n = done + 1 to `until`."""
-    rows, path = memory.rows, np.zeros(len(world.blend), VISIT)
+    rows, usual, path = memory.rows, memory.usual, np.zeros(len(world.blend), VISIT)
     stream = memory.generator[0]
     for window in range(done // WINDOW, (until - 1) // WINDOW + 1):
-        earlier = 0.5 if on.constant_exploration else greedy_probability(window * WINDOW + 1)  # a lower bound
+        # Bounds on the chance of being greedy, so that a logarithm is needed only for a coin between them.
+        least = math.ceil(SCALE * greedy_probability(window * WINDOW + 1))
+        most = math.ceil(SCALE * greedy_probability((window + 1) * WINDOW))
+        if on.constant_exploration:
+            least = most = int(SCALE / 2)
         discrepancy, updates, calls = 0.0, 0, 0
         for n in range(max(done, window * WINDOW) + 1, min(until, (window + 1) * WINDOW) + 1):
             # One patient's path. A row's value is read on arrival, before any zeroing can change it.
@@ -205,17 +207,20 @@ def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int)
             while length < len(world.blend) and outcome < EVENT:
                 node, visit = world.nodes[index], path[np.uint32(length)]
                 row = rows[node.row]
-                coin, option = uniform(stream), leader(row, node)
-                visit.value = row.q[option]
-                clear = (node.either & ~row.scope == 0) & (visit.value > row.rival) & (node.pair[option] >= 0)
-                if not node.kept | (clear & (coin < earlier)):  # else nothing needs searching or tossing again
+                coin, u, pair = draw(stream), draw(stream), usual[index]
+                visit.value = row.q[pair.option]
+                clear = (pair.option == row.leader) & (node.either & ~row.scope == 0) & (visit.value > row.rival)
+                visit.unusual = False
+                if not node.kept | (clear & (coin < least)):  # else the node's usual choice stands
+                    visit.unusual = True
                     visit.value = best_value(row, node)
-                    option = choose(row, node, coin, n, earlier, on.constant_exploration, on.zero_infeasible, stream)
-                u = uniform(stream)
-                pair = world.pairs[np.uint32(node.pair[option])]
+                    option = choose(row, node, coin, n, least, most, on.zero_infeasible, stream)
+                    pair = world.pairs[np.uint32(node.pair[option])]
+                    if option == row.leader:
+                        usual[index] = pair
                 outcome = (u >= pair.cumulative[0]) + (u >= pair.cumulative[1]) + (u >= pair.cumulative[2])
-                visit.node, visit.row, visit.option, visit.reward = index, node.row, option, pair.reward[outcome]
-                index, length = np.uint32(2 * node.pair[option] + 1 + outcome), length + 1
+                visit.node, visit.row, visit.option, visit.reward = index, node.row, pair.option, pair.reward[outcome]
+                index, length = np.uint32(pair.child + outcome), length + 1
             calls += length
             later = 0.0
             if on.censor and outcome >= EVENT:
@@ -236,7 +241,9 @@ def run_cases(world: World, memory: Memory, on: Switches, done: int, until: int)
                     visits = row.visits[option] = np.uint32(row.visits[option] + 1)
                     step = world.visit_step[visits] if visits < len(world.visit_step) else visits**VISITS_POWER
                 error = target - row.q[option]
-                store(row, option, row.q[option] + step * error)
+                row.q[option] += step * error
+                if visit.unusual:
+                    note_rival(row, option)
                 discrepancy += abs(error)
                 later = best_value(row, world.nodes[visit.node]) if on.backward else visit.value
             updates += length

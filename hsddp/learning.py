@@ -12,7 +12,7 @@ import pandas as pd
 from hsddp import exact, kernel, progress
 from hsddp.model import Model
 from hsddp.parameters import Number, learner, present, read
-from hsddp.space import SUCCESS, Shape, history_label
+from hsddp.space import FAILURE, SUCCESS, Shape, child, history_label
 
 CHUNK = 100_000  # cases between looks at Ctrl-C
 
@@ -69,7 +69,11 @@ class Learner:
             censor=s["early_end"] == "censor",
         )
         pairs = np.empty(len(shape.node), kernel.PAIR)
-        pairs["cumulative"], pairs["reward"] = model.probability.cumsum(axis=1), model.reward
+        pairs["cumulative"], pairs["reward"] = (
+            np.ceil(kernel.SCALE * model.probability[:, :3].cumsum(axis=1)),
+            model.reward,
+        )
+        pairs["option"], pairs["child"] = shape.option, child(np.arange(len(pairs)), FAILURE)
         steps = _visit_steps(min(s["cases"].bit_length(), 24) if self.switches.step_by_visits else 0)
         self.world = kernel.World(
             _blend(model.space.periods, s), _nodes(shape, s), pairs, model.probability, model.reward, steps
@@ -83,6 +87,7 @@ class Learner:
         windows = -(-self.settings["cases"] // kernel.WINDOW)
         return kernel.Memory(
             rows=rows,
+            usual=self.world.pairs[self.model.space.shape.first_pair[:-1]],
             generator=np.random.SFC64(seed).state["state"]["state"].view(kernel.STREAM),
             discrepancy=np.zeros(windows),
             updates=np.zeros(windows, np.uint16),

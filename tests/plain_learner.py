@@ -62,10 +62,10 @@ def learn(p, on, cases, random, log=None):
                 best = max(best, q[p.row[node], option])
         return best
 
-    def choose(node, t, greedy):
+    def choose(node, t, coin, greedy):
         row = p.row[node]
         while True:
-            exploit, best, count = random() < greedy, -np.inf, 0
+            exploit, best, count = coin < greedy, -np.inf, 0
             for o in range(p.columns[t]):
                 if p.feasible[node, o] or not on.among_feasible:
                     if exploit and q[row, o] > best:
@@ -78,6 +78,7 @@ def learn(p, on, cases, random, log=None):
                 return option
             if on.zeroing:
                 q[row, option] = 0.0
+            coin = random()
 
     nodes, options = np.zeros(periods, np.int64), np.zeros(periods, np.int64)
     rewards, before = np.zeros(periods), np.zeros(periods + 1)
@@ -86,11 +87,9 @@ def learn(p, on, cases, random, log=None):
         node, length, outcome = 0, 0, 0
         while node >= 0:
             before[length] = value(node, length)
-            if p.kept[node] >= 0:
-                option, _unused_coin = p.kept[node], random()
-            else:
-                option = choose(node, length, greedy)
-            u, outcome, cumulative = random(), 0, p.probability[node, option, 0]
+            coin, u = random(), random()
+            option = p.kept[node] if p.kept[node] >= 0 else choose(node, length, coin, greedy)
+            outcome, cumulative = 0, p.probability[node, option, 0]
             while outcome < 3 and u >= cumulative:
                 outcome += 1
                 cumulative += p.probability[node, option, outcome]
