@@ -18,9 +18,7 @@ def best_sequences(model: Model, **settings: Any) -> str:
         return html.escape(str(error))
     table = table[["sequence", "cost", "qalys", "net_benefit", "regret"]].reset_index()
     formats: Any = dict.fromkeys(["cost", "net_benefit", "regret"], "{:,.0f}".format) | {"qalys": "{:.3f}".format}
-    return table.to_html(
-        index=False, border=0, formatters=formats, col_space=90, justify="left", classes="mathjax_ignore"
-    )
+    return table.to_html(index=False, border=0, formatters=formats, classes="mathjax_ignore")
 
 
 def explore(model: Model) -> widgets.VBox:
@@ -33,11 +31,11 @@ def explore(model: Model) -> widgets.VBox:
 
     controls = {
         "age": slider("age", "Age", 1),
-        "sex": widgets.ToggleButtons(options=SEXES, value=model.inputs["sex"], description="Sex"),
+        "sex": widgets.Dropdown(options=SEXES, value=model.inputs["sex"], description="Sex"),
         "sbp_mean": slider("sbp_mean", "SBP, mmHg", 0.5),
         "wtp": slider("wtp", "GBP/QALY", 500, max(100_000, model.wtp)),
     }
-    answer = widgets.HTML()
+    answer = widgets.HTML().add_class("jp-RenderedHTMLCommon")  # styled like the notebook's own tables
 
     def refresh(_: Any = None) -> None:
         answer.value = best_sequences(model, **{name: control.value for name, control in controls.items()})

@@ -12,11 +12,11 @@ from hsddp.uncertainty import psa
 
 CRITERIA = pd.DataFrame(
     {
-        "amount": ["within 2% of the thesis's", "within 10%"],
+        "amount": ["is within 2% of the thesis's", "is within 10%"],
         "share": ["holds for at least 90% of the items, seeds or repeats", "holds for at least half"],
         "single run": ["is our commonest result over seeds", "occurs in at least a tenth of the seeds"],
         "winner": ["is our best sequence too", "is near-optimal for us"],
-        "direction": ["we find the same", "(does not apply)"],
+        "direction": ["is what we find too", "(does not apply)"],
     },
     ["replicated if it", "partly if it"],
 ).T.rename_axis("criterion")

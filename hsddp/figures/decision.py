@@ -1,6 +1,7 @@
 """Figures of the model and its exact solution."""
 
 from statistics import NormalDist
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -119,7 +120,9 @@ def openings(model: Model, table: pd.DataFrame) -> Chart:
     figure, axes = canvas(model, 4.4)
     (row, ages), (column, sbps) = pd.factorize(table.age), pd.factorize(table.sbp_mean)
     tiles = axes.bar(column, 0.95, 0.97, row - 0.475, color=table.first_line.map(class_colours(model)))
-    texts = [f"{opening}\n+{lead:,.0f}" for opening, lead in zip(table.opening, table.lead.fillna(0), strict=True)]
+    texts = [
+        f"{fill(opening, 11)}\n+{lead:,.0f}" for opening, lead in zip(table.opening, table.lead.fillna(0), strict=True)
+    ]
     axes.bar_label(tiles, texts, label_type="center", color="white", size=8, weight="bold", in_layout=False)
     axes.set_xticks(range(len(sbps)), sbps)
     axes.set_yticks(range(len(ages)), ages)
