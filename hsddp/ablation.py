@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hsddp.learning import Run, learn
+from hsddp.learning import learn
 from hsddp.model import Model
+from hsddp.results import Run
 from hsddp.space import OUTCOMES
 
 # What is changed, from `thesis` and from `repaired`. Zeroing needs an infeasible choice, so `repaired` must allow one.

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import hsddp
 from hsddp.parameters import LEARNING, PARAMETERS, SETTINGS, InputError, RunError, learner, present, read, unknown
+from hsddp.sheets import fold, write_csv
 
 COMMANDS = {
     "reproduce": "run every notebook, and write the figures and a site to read them in",
@@ -87,7 +88,7 @@ def _parse(words: list[str] | None) -> argparse.Namespace:
 def _once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in pairs:
-        if name in found:
+        if fold(name) in map(fold, found):
             raise InputError(f"{name} is given twice")
         found[name] = value
     return found
@@ -117,13 +118,14 @@ def _sweep(args: argparse.Namespace, settings: dict[str, Any]) -> None:
 
 def _analyse(args: argparse.Namespace, settings: dict[str, Any]) -> None:
     from hsddp.inputs import resolve
-    from hsddp.sheets import write_csv
 
     typed = present({name: getattr(args, name) for name in FLAGS.get(args.command, ())})
     given = learner(**typed) if args.command == "learn" else {name: read(name, typed[name]) for name in typed}
     if args.command == "psa" and bool(args.policies) != bool(args.draws_csv):
         raise InputError("--policies and --draws-csv go together")
     files = present({"table": args.csv, "draws": getattr(args, "draws_csv", None)})
+    if len({Path(path).resolve() for path in files.values()}) < len(files):
+        raise InputError(f"--csv and --draws-csv cannot both be {args.csv}")
     for path in files.values():
         if Path(path).is_dir():
             raise InputError(f"{path} is a folder, where a CSV file's name is needed")
@@ -147,6 +149,7 @@ def _analyse(args: argparse.Namespace, settings: dict[str, Any]) -> None:
 
 
 def main(words: list[str] | None = None) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         args = _parse(words)
         if args.command == "inputs":

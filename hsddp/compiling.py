@@ -17,9 +17,8 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 
 @cache
 def cache_folder() -> Path | None:
-    """A folder named after all compiled source, since Numba alone misses a change in another file."""
-    sources = [path.read_bytes() for path in sorted(PACKAGE.glob("*.py"))]
-    name = digest(source for source in sources if b"hsddp.compiling" in source or b"GROUP_OF_EVENT" in source)
+    """A folder named after the source, since Numba alone misses a change to a function or constant in another file."""
+    name = digest(path.read_bytes() for path in sorted(PACKAGE.glob("*.py")))
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("hsddp"), name)
     try:
         folder.mkdir(parents=True, exist_ok=True)

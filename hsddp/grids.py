@@ -44,7 +44,7 @@ def read_grid(path: str | Path) -> dict[str, Any]:
     try:
         grid = yaml.load(path.read_bytes(), _Loader)
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+        raise InputError(re.sub(r'\s+in "<byte string>",', " at", f"{path}: {error}")) from None
     if not isinstance(grid, dict):
         raise InputError(f"{path} needs a line such as `age: [50, 60, 70]` for each parameter")
     return grid

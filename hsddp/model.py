@@ -45,10 +45,8 @@ class Model:
         age, mean, clinical = self.inputs["age"], self.inputs["sbp_mean"], self.inputs.structure == "clinical"
         years = sum((1 + self.inputs["discount_rate"]) ** -year for year in range(max(85 - int(age), 8)))
         stakes = max(math.log2(years / 17), 0)
-        sd, extra = (
-            math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"]),
-            2 * stakes + (self.inputs["sex"] != "male"),
-        )
+        sd = math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"])
+        extra = 2 * stakes + (self.inputs["sex"] == "female")  # women's risk rises more steeply with SBP
         if clinical:
             basis = quadrature.hermite_basis(0.85 * mean, math.hypot(0.8 * sd, 10), math.ceil(6 + sd / 5 + extra))
         else:

@@ -108,4 +108,9 @@ def read_guideline(folder: Path, problems: list[str]) -> dict[tuple[int, int], s
     """The option of each line, by the age from which it applies."""
     sheet = Sheet(folder / "guideline.csv", ["line", "from_age", "option"], ["line", "from_age"], problems)
     steps = _once(sheet, lambda n: (sheet.cell(n, "line", SETTINGS["periods"]), sheet.cell(n, "from_age", YEARS)))
-    return dict(sorted((key, sheet.rows[number]["option"]) for number, key in steps))
+    guideline = {}
+    for number, step in steps:
+        guideline[step] = "+".join(part.strip() for part in sheet.rows[number]["option"].split("+"))
+        if guideline[step][:1] in ("", "#"):  # whether it is feasible is asked only where the guideline is used
+            sheet.fault(number, f"option must be classes joined by +, not {guideline[step]!r}")
+    return dict(sorted(guideline.items()))

@@ -120,11 +120,12 @@ def execute(job: Job) -> Outcome:
     logging.getLogger("papermill").setLevel(logging.ERROR)  # its warning of unknown names would name inputs too
     with tempfile.TemporaryDirectory(prefix="hsddp", ignore_cleanup_errors=True) as scratch:
         folder, error, managers = Path(scratch), "", []
+        # Kernels that start together race for TCP ports. Sockets in a folder cannot collide, but need a short path.
+        sockets = {"transport": "ipc", "ip": str(folder / "k")} if zmq.has("ipc") and len(bytes(folder)) < 90 else {}
 
         class Manager(AsyncKernelManager):
             def __init__(self, **options: Any) -> None:
-                # Kernels that start together race for TCP ports; sockets in a folder of their own cannot collide.
-                super().__init__(**options, **({"transport": "ipc", "ip": str(folder / "k")} if zmq.has("ipc") else {}))
+                super().__init__(**options, **sockets)
                 self.kernel_spec.argv[0] = sys.executable  # type: ignore[union-attr]
                 managers.append(self)
                 _KERNELS.add(self)

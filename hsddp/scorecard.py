@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hsddp.learning import Run
 from hsddp.model import Model
 from hsddp.reported import reported
+from hsddp.results import Run
 from hsddp.uncertainty import psa
 
 CRITERIA = pd.DataFrame(

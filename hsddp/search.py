@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from hsddp.learning import Run
 from hsddp.model import Model
 from hsddp.parameters import read
 from hsddp.reported import reported
+from hsddp.results import Run
 
 MOST_EVALUATIONS = int(reported("genetic")["most"])
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from pathlib import Path
+from statistics import mode
 from typing import TYPE_CHECKING, Any
 
 from hsddp.files import write_whole
@@ -48,9 +49,11 @@ class Sheet:
             return self.fault(top + 1, f"the header has no column {', '.join(missing)}")
         if twice := {name for name in header if name and header.count(name) > 1}:
             return self.fault(top + 1, f"the column {', '.join(sorted(twice))} is given twice")
-        for number, cells in enumerate(table[top + 1 :], top + 2):
-            cells = [cell.strip() for cell in cells] + [""] * len(header)
-            if any(cell for column, cell in enumerate(cells) if column >= len(header) or not header[column]):
+        width = max(len(header), mode(len(cells) for cells in table[top:] if cells))
+        for number, typed in enumerate(table[top + 1 :], top + 2):
+            cells = [" ".join(cell.split()) for cell in typed] + [""] * len(header)
+            stray = any(cell for column, cell in enumerate(cells) if column >= len(header) or not header[column])
+            if stray or (len(typed) > width and any(cells)):
                 self.fault(number, "a cell lies under no heading: has an extra comma shifted the row?")
             elif any(cells):
                 self.rows[number] = dict(zip(header, cells, strict=False))

@@ -21,9 +21,9 @@ from hsddp.figures.style import (
     regret_scale,
     styled,
 )
-from hsddp.learning import Run
 from hsddp.model import Model
 from hsddp.reported import reported
+from hsddp.results import Run
 
 Runs = Run | dict[str, Run]
 BAND = "Lines are medians over {}, and bands span the 10th to 90th centile."

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hsddp.figures.style import GREY, INK, Chart, canvas, class_colours, class_key, counted, styled
-from hsddp.learning import Run
 from hsddp.model import Model, Solution
+from hsddp.results import Run
 from hsddp.space import history_label
 
 

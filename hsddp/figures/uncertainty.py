@@ -40,7 +40,8 @@ def plane(analysis: Analysis, rival: int, most: int = 1000) -> Chart:
     axes.axhline(0, color=GREY, linewidth=0.6)
     axes.axvline(0, color=GREY, linewidth=0.6)
     axes.axline((0, 0), slope=model.wtp, color=INK, linestyle=":", label=f"{model.wtp:,.0f} GBP per QALY")
-    figure.legend(loc="outside right center", markerscale=3)
+    marks = [*axes.collections, axes.lines[-1]]
+    figure.legend(marks, [mark.get_label() for mark in marks], loc="outside right center", markerscale=3)
     return Chart(
         figure, extra, "The cost-effectiveness plane. A draw below and right of the dotted line favours the sequence."
     )
