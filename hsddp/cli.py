@@ -63,7 +63,7 @@ def _parse(words: list[str] | None) -> argparse.Namespace:
         "--policies", nargs="+", default=[], metavar="POLICY", help="those whose single draws to export"
     )
     sub["psa"].add_argument("--draws-csv", metavar="FILE", help="write every draw of --policies")
-    sub["trace"].add_argument("policy", help='a number, or a sequence in quotes with ">" between its lines')
+    sub["trace"].add_argument("policy", help='a number, a sequence in quotes, "guideline" or "none"')
     sub["inputs"].add_argument("folder")
     for name in COMMANDS.keys() - {"inputs"}:
         _add_flags(sub[name], FLAGS.get(name, ()))
@@ -131,11 +131,13 @@ def _analyse(args: argparse.Namespace, settings: dict[str, Any]) -> None:
             raise InputError(f"{path} is a folder, where a CSV file's name is needed")
     inputs = resolve(**settings)  # before Numba loads, so that a refusal is quick
     model, edits = hsddp.Model(inputs=inputs), inputs.differences()
+    policy = getattr(args, "policy", "none")
+    policy = None if policy == "none" else model.guideline() if policy == "guideline" else model.space.number(policy)
     result = {
         "solve": model.solve,
         "learn": lambda: hsddp.learn(model, **given),
         "psa": lambda: hsddp.psa(model, keep=args.policies, **given),
-        "trace": lambda: hsddp.trace(model, args.policy),
+        "trace": lambda: hsddp.trace(model, policy),
     }[args.command]()
     note = "; ".join(f"{name}: {used} (shipped: {was})" for name, was, used in edits)
     for part, path in files.items():
@@ -144,8 +146,12 @@ def _analyse(args: argparse.Namespace, settings: dict[str, Any]) -> None:
         write_csv(table, path)
     if args.command == "trace":
         result = result.pivot_table(["cost", "qalys", "net_benefit"], "phase", aggfunc="sum", sort=False, margins=True)
-        result = f"{model.space.sequences[model.space.number(args.policy) - 1]}\n{result.round(3)}"
-    print(f"From edited inputs. {note}\n\n{result}" if edits else result)
+        result = f"{model.space.sequences[policy - 1] if policy else 'No treatment'}\n{result.round(3)}"
+    print(
+        f"From edited inputs. {note}\n\n{result}" if edits else result,
+        *(f"Saved {f}" for f in files.values()),
+        sep="\n",
+    )
 
 
 def main(words: list[str] | None = None) -> None:

@@ -60,7 +60,7 @@ class HypertensionEnv(gymnasium.Env):
             return offered[action]
 
         value = exact.plan_value(self.model.follow(choose), self.model.probability, self.model.reward)
-        return max(self.model.solve().optimum - value, 0.0)
+        return float(self.model.solve().regret(value))
 
 
 gymnasium.register("hsddp/Hypertension-v0", f"{__name__}:HypertensionEnv", max_episode_steps=1000)

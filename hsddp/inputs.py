@@ -134,6 +134,8 @@ def refuse(problems: list[str]) -> None:
 
 def load(folder: str | Path) -> Inputs:
     folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"inputs: there is no folder {folder}. `hsddp inputs DIR` makes one")
     if not (folder / FILES[0]).is_file():
         raise InputError(f"inputs: {folder} is not a folder of inputs (no {FILES[0]}). `hsddp inputs DIR` makes one")
     if (version := (folder / FILES[0]).read_text("utf-8-sig", "replace").strip()) != FORMAT:

@@ -122,7 +122,7 @@ def with_drugs(value: np.ndarray, options: np.ndarray) -> np.ndarray:
 
 @compiled
 def untreated(p: Any, mortality: np.ndarray, basis: Basis) -> np.ndarray:
-    """The value of Well from the starting age and SBP, with no drug, price or check-up."""
+    """The value of Well for the cohort as diagnosed, if it is never treated or checked."""
     nothing = combine(p, np.zeros((1, 1), np.bool_))
     years = cycles(p, mortality, p.age)
     value = before_events(p, years, lane_hazards(p, nothing, basis.sbp), after_events(p, years), 2)

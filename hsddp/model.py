@@ -18,6 +18,12 @@ from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS, Space, child, history_la
 NEAR_OPTIMAL = 500
 
 
+def printed(table: pd.DataFrame) -> str:
+    """A table's first ten rows, with money in whole pounds."""
+    money: Any = dict.fromkeys(["cost", "net_benefit", "regret", "loss", "net_benefit_se", "loss_se"], "{:,.0f}".format)
+    return table.head(10).round(3).to_string(formatters=money)
+
+
 class Model:
     """The decision problem for one population.
 
@@ -155,7 +161,7 @@ class Solution:
     plan: np.ndarray
 
     def __repr__(self) -> str:
-        return f"{self.table.head(10).round(3).to_string()}\n\nAdaptive optimum: {self.optimum:,.0f} GBP"
+        return f"{printed(self.table)}\n\nAdaptive optimum: {self.optimum:,.0f} GBP"
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -165,11 +171,14 @@ class Solution:
         ends_well = np.zeros_like(model.values)  # pays 1 for a Success in the last period
         ends_well["probability"] = model.probability
         ends_well["payoff"][shape.first_pair[shape.first_node[-2]] :, SUCCESS] = 1
-        table["regret"] = (self.optimum - table.net_benefit).clip(lower=0)  # rounding alone can make it -1e-10
+        table["regret"] = self.regret(table.net_benefit)
         table["life_years"] = model.totals[2]
         table["success_rate"] = exact.enumerate_policies(shape, ends_well)[0]
         table["first_line"] = model.space.first_lines
         return table.sort_values("net_benefit", ascending=False, kind="stable")
+
+    def regret(self, net_benefit: Any) -> Any:
+        return np.round(self.optimum - net_benefit, 6) + 0.0  # or rounding error alone would make it 1e-10, or -0
 
     @property
     def best(self) -> pd.Series:

@@ -72,7 +72,7 @@ SETTINGS: dict[str, Kind] = {
     "sbp_mean": Number(120, 220, meaning="mean starting SBP, mmHg"),
     "sbp_sd": Number(2, 40, meaning="SD of starting SBP, mmHg"),
     "wtp": Number(0, 1e9, meaning="willingness to pay, GBP per QALY"),
-    "discount_rate": Number(0, 0.2, meaning="economic discount rate per year"),
+    "discount_rate": Number(0, 0.2, meaning="economic discount rate per year, such as 0.035"),
     "periods": Number(1, 5, True, "three-month switching periods"),
     "structure": Choice(("thesis", "clinical"), "how a drug's benefit is credited"),
     "inputs": Folder("folder of inputs, as made by hsddp inputs"),
@@ -134,7 +134,7 @@ MOST_CASES = 10**10  # over all seeds; their mDiscrepancy takes 0.8 GB
 def unknown(what: str, name: str, known: Iterable[str], rest: str = "") -> InputError:
     """The error for a name that is not among `known`, with the nearest that is."""
     names = {each.lower(): each for each in known}
-    near = [names[each] for each in difflib.get_close_matches(str(name).lower(), names, n=1)]
+    near = [names[each] for each in difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.7)]
     hint = f" Did you mean {near[0]}?" if near else ""
     return InputError(f"unknown {what} {name!r}.{hint} Allowed: {rest or ', '.join(names.values())}")
 
@@ -145,7 +145,8 @@ def read(name: str, value: Any, kind: Kind | None = None) -> Any:
     try:
         return kind.read(value)
     except (ValueError, TypeError):
-        raise InputError(f"{name} must be {kind}, not {str(value)!r}") from None
+        hint = " (one value, with a decimal point; a sweep's values are parted by spaces)" * ("," in str(value))
+        raise InputError(f"{name} must be {kind}, not {str(value)!r}{hint}") from None
 
 
 def learner(method: str = "thesis", cases: int = 1_000_000, seed: int = 0, seeds: int = 1, **switches: Any) -> dict:

@@ -51,7 +51,7 @@ class Run:
                 "cases": np.tile(marks, self.settings["seeds"]),
                 "first_line": lines[:, 0],
                 "net_benefit": value,
-                "regret": (self.optimum - value).clip(min=0),  # rounding alone can make it -1e-10
+                "regret": model.solve().regret(value),
                 "sequence": [" > ".join(each) for each in lines],  # while every line fails
                 "evaluations": self.calls.ravel(),
             }
@@ -98,7 +98,7 @@ class Run:
 
     @property
     def OptSeq(self) -> pd.DataFrame:
-        """For each outcome history of the last period, the best feasible option at each period along it."""
+        """The learned options, period by period, along every path to the last period."""
         return self._along_histories(np.array(["", *self.policy.option], object))
 
     @property
@@ -130,5 +130,5 @@ class Run:
             spread = f"10th to 90th centile {low:,.0f} to {high:,.0f}"
             lines += [f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP ({spread})"]
         if self.is_yardstick:
-            lines += ["This learner reads the model's probabilities: it is a yardstick, not a model-free rival."]
+            lines += ["This learner reads the model's probabilities: take it as a yardstick for the model-free ones."]
         return "\n".join(lines)

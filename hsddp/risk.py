@@ -18,7 +18,7 @@ OPTION = np.dtype(
 
 @compiled
 def combine(p: Any, members: np.ndarray) -> np.ndarray:
-    """Within an option, falls and prices add, relative risks multiply, and adverse effects are independent.
+    """Each option from its classes: the sum of falls and prices, the product of risks, any of the adverse effects.
 
     `price` includes the check-up. `hazard` is each event's multiple of the CVD hazard, then the hazard of diabetes.
     `fall[q]` is the mean relative fall reached after q quarters.

@@ -65,7 +65,7 @@ def find_notebook(name: str | Path) -> Path:
     if Path(name).is_file():
         return Path(name)
     for stem, path in shipped.items():
-        if Path(name).as_posix() in (stem, stem[:2], path.name, f"notebooks/{path.name}"):
+        if Path(name).as_posix() in (stem, stem[:2], str(int(stem[:2])), path.name, f"notebooks/{path.name}"):
             return path
     raise unknown("notebook", str(name), shipped, f"a file, or {', '.join(shipped)}")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hsddp.model import Model
-from hsddp.reported import reported
+from hsddp.reported import reported, thesis_best
 from hsddp.results import Run
 from hsddp.uncertainty import psa
 
@@ -14,7 +14,7 @@ CRITERIA = pd.DataFrame(
     {
         "amount": ["is within 2% of the thesis's", "is within 10%"],
         "share": ["holds for at least 90% of the items, seeds or repeats", "holds for at least half"],
-        "single run": ["is our commonest result over seeds", "occurs in at least a tenth of the seeds"],
+        "single run": ["occurs in most of our seeds", "occurs in at least a tenth of the seeds"],
         "winner": ["is our best sequence too", "is near-optimal for us"],
         "direction": ["is what we find too", "(does not apply)"],
     },
@@ -31,14 +31,12 @@ def _amount(result: str, theirs: float, ours: float) -> Line:
 
 
 def _share(result: str, theirs: str, holds: "pd.Series | list[bool]", of: str) -> Line:
-    return (
-        result,
-        theirs,
-        f"{sum(holds)} of {len(holds)} {of}",
-        "share",
-        bool(np.mean(holds) >= 0.9),
-        bool(np.mean(holds) >= 0.5),
-    )
+    share = sum(holds) / len(holds)
+    return result, theirs, f"{sum(holds)} of {len(holds)} {of}", "share", share >= 0.9, share >= 0.5
+
+
+def _direction(result: str, theirs: str, ours: str, same: bool) -> Line:
+    return result, theirs, ours, "direction", same, False
 
 
 def _single_run(result: str, theirs: str, ours: pd.Series) -> Line:
@@ -47,57 +45,51 @@ def _single_run(result: str, theirs: str, ours: pd.Series) -> Line:
     found = f"{theirs} in {share:.0%} of seeds" + (
         f", {shares.idxmax()} in {shares.max():.0%}" if share < shares.max() else ""
     )
-    return result, theirs, found, "single run", share == shares.max(), share >= 0.1
+    return result, theirs, found, "single run", share > 0.5, share >= 0.1
+
+
+def _tie() -> float:
+    """GBP between the thesis's best sequence and the last that it could not tell from it."""
+    return max(map(float, reported("best").values())) - min(map(float, reported("tied").values()))
 
 
 def _enumeration(model: Model, margin: float, seed: int) -> Iterator[Line]:
-    exact, printed = model.solve(), reported("sequence")
-    table, near = exact.table.set_index("sequence"), set(exact.near_optimal(margin).sequence)
-    yield _amount("Number of policies", int(reported("policies")[""]), len(table))
-    yield _share(
-        "Printed policy numbers", "all", [exact.table.sequence.get(int(n)) == s for n, s in printed.items()], "match"
-    )
-    ((number, value),) = reported("best").items()
+    exact, printed, theirs = model.solve(), reported("sequence"), thesis_best()
+    benefit, best = exact.table.set_index("sequence").net_benefit, exact.best
+    behind = best.net_benefit - benefit
+    matches = [exact.table.sequence.get(int(number)) == sequence for number, sequence in printed.items()]
+    yield _amount("Number of policies", int(reported("policies")[""]), len(benefit))
+    yield _share("Printed policy numbers", "all", matches, "match")
     yield (
         "Best sequence",
-        printed[number],
-        exact.best.sequence,
+        theirs,
+        best.sequence,
         "winner",
-        printed[number] == exact.best.sequence,
-        printed[number] in near,
+        theirs == best.sequence,
+        behind.get(theirs, np.inf) <= margin,
     )
-    yield _amount("Best net benefit, GBP", float(value), exact.best.net_benefit)
-    draws = psa(model, int(reported("replications")[""]), seed, [exact.best.sequence]).draws
+    yield _amount("Best net benefit, GBP", float(*reported("best").values()), best.net_benefit)
+    draws = psa(model, int(reported("replications")[""]), seed, best.sequence).draws
     yield _amount("Its SD over replications, GBP", float(reported("best_sd")[""]), draws.net_benefit.std())
-    tied = {printed[n]: float(value) for n, value in reported("tied").items()}
-    yield _share(
-        "Sequences that tie with the best", f"{len(tied)} named", [each in near for each in tied], "are near-optimal"
-    )
-    yield _amount("Their mean net benefit, GBP", pd.Series(tied).mean(), table.net_benefit.reindex(tied).mean())
-    means, theirs = (
-        table.groupby("first_line").net_benefit.mean(),
-        pd.Series(reported("mean_by_first_line")).astype(float),
-    )
+    tied = pd.Series({printed[number]: float(value) for number, value in reported("tied").items()})
+    close = behind.reindex(tied.index) <= _tie()
+    yield _share("Sequences that tie with the best", f"{len(tied)} named", close, f"are within {_tie():.0f} GBP")
+    yield _amount("Their mean net benefit, GBP", tied.mean(), benefit.reindex(tied.index).mean())
+
+
+def _first_lines(model: Model, seed: int) -> Iterator[Line]:
+    table, theirs = model.solve().table, pd.Series(reported("mean_by_first_line")).astype(float)
+    means = table.groupby("first_line").net_benefit.mean()
     for drug, mean in theirs.items():
         yield _amount(f"Mean with {drug} first, GBP", mean, means.get(drug, np.nan))
-    orders = [", ".join(each.sort_values(ascending=False).index) for each in (theirs, means)]
-    yield "Order of those means", orders[0], orders[1], "direction", orders[0] == orders[1], False
+    their_order, order = (", ".join(each.sort_values(ascending=False).index) for each in (theirs, means))
+    yield _direction("Order of those means", their_order, order, order == their_order)
     # A permutation test of the variance between first lines: one-way analysis of variance without its tables.
-    random, (groups, _), benefit = (
-        np.random.default_rng(seed),
-        pd.factorize(table.first_line),
-        table.net_benefit.to_numpy(),
-    )
-    between = [np.var(np.bincount(groups, random.permutation(benefit) if n else benefit)) for n in range(1000)]
-    p = np.mean(np.array(between) >= between[0])
-    yield (
-        "They do not differ significantly",
-        f"p = {reported('first_line_p')['']}",
-        f"p {'=' if p > 0.001 else '<='} {p:.3f}",
-        "direction",
-        bool(p > 0.05),
-        False,
-    )
+    random, groups, benefit = np.random.default_rng(seed), pd.factorize(table.first_line)[0], table.net_benefit.values
+    between = np.array([np.bincount(groups, random.permutation(benefit) if n else benefit).var() for n in range(1000)])
+    p = np.mean(between >= between[0])
+    ours = f"p {'=' if p > 0.001 else '<='} {p:.3f}"
+    yield _direction("They do not differ significantly", f"p = {reported('first_line_p')['']}", ours, bool(p > 0.05))
 
 
 def _learning(runs: dict[int, Run]) -> Iterator[Line]:
@@ -105,12 +97,8 @@ def _learning(runs: dict[int, Run]) -> Iterator[Line]:
     history = history[history.cases.astype(str).isin(reported("first_line"))]
     if history.empty:
         return
-    yield _share(
-        "Q-learning misses the best sequence at every N",
-        "yes",
-        history.groupby("seed").net_benefit.max() < best.net_benefit - 0.01,
-        "seeds",
-    )
+    missed = history.groupby("seed").net_benefit.max() < best.net_benefit - 0.01
+    yield _share("Q-learning misses the best sequence at every N", "yes", missed, "seeds")
     for line, result in enumerate(("first_line", "second_line")):
         for cases, theirs in reported(result).items():
             if len(chosen := history[history.cases == int(cases)].sequence.str.split(" > ").str[line].dropna()):
@@ -121,23 +109,21 @@ def _learning(runs: dict[int, Run]) -> Iterator[Line]:
     pull = {steps: run.table.first_line.isin(fast).mean() for steps, run in runs.items()}
     for steps in list(pull)[1:]:
         ours = f"{' or '.join(fast)} first in {pull[steps]:.0%} of seeds, against {pull[1]:.0%}"
-        yield f"Weaker pull to fast drugs with {steps} steps", "yes", ours, "direction", pull[steps] < pull[1], False
+        yield _direction(f"Weaker pull to fast drugs with {steps} steps", "yes", ours, pull[steps] < pull[1])
 
 
-def _searches(searches: pd.DataFrame, margin: float) -> Iterator[Line]:
-    for method in ("annealing", "genetic"):
-        low, high = map(int, reported(method).values())
-        counts = searches[searches.method == method].policies
-        yield _share(
-            f"Policies evaluated: {method}", f"{low:,} to {high:,}", counts.between(low, high), "runs in that range"
-        )
-    found = searches[searches.method == "genetic"].behind_best <= margin
-    yield _share("Genetic search finds the best or a tie", "always", found, "runs end near-optimal")
+def _searches(searches: pd.DataFrame) -> Iterator[Line]:
+    """The genetic algorithm's counts of evaluations are not scored, since our reading of it was fitted to them."""
+    low, high = map(int, reported("annealing").values())
+    counts = searches[searches.method == "annealing"].policies.between(low, high)
+    yield _share("Policies evaluated: annealing", f"{low:,} to {high:,}", counts, "runs in that range")
+    found = searches[searches.method == "genetic"].behind_best <= _tie()
+    yield _share("Genetic search finds the best or a tie", "always", found, f"runs end within {_tie():.0f} GBP")
 
 
 def scorecard(model: Model, runs: dict[int, Run], searches: pd.DataFrame, margin: float, seed: int) -> pd.DataFrame:
     """Disagreements come first. `runs` holds the chapter's learner by look-ahead."""
-    lines = [*_enumeration(model, margin, seed), *_learning(runs), *_searches(searches, margin)]
+    lines = [*_enumeration(model, margin, seed), *_first_lines(model, seed), *_learning(runs), *_searches(searches)]
     rows = [(VERDICTS[2 if fully else int(partly)], *texts) for *texts, fully, partly in lines]
     table = pd.DataFrame(rows, columns=["verdict", "result", "thesis", "ours", "criterion"])
     return table.sort_values("verdict", key=lambda each: each.map(VERDICTS.index), kind="stable").set_index("result")

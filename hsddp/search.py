@@ -73,12 +73,12 @@ SEARCHES: dict[str, Any] = {"annealing": anneal, "genetic": evolve, "random sear
 
 def compare(model: Model, repeats: int = 20, seed: int = 0) -> pd.DataFrame:
     """A row for each search, setting and repeat. `path` is the regret of the best so far, after each policy."""
-    value, optimum, rows = model.net_benefit(model.totals), model.solve().optimum, []
+    value, exact, rows = model.net_benefit(model.totals), model.solve(), []
     for index, (method, search) in enumerate(SEARCHES.items()):
         for (number, setting), repeat in product(enumerate(SETTINGS[method]), range(read("repeats", repeats))):
             tried = search(value, np.random.default_rng([read("seed", seed), index, number, repeat]), **setting)
             best, label = np.maximum.accumulate(value[tried]), ", ".join(f"{k} {v}" for k, v in setting.items())
-            path = (optimum - best).clip(min=0)
+            path = exact.regret(best)
             rows.append((method, label, repeat, len(tried), value.max() - best[-1], path[-1], path))
     return pd.DataFrame(rows, columns=["method", "setting", "repeat", "policies", "behind_best", "regret", "path"])
 

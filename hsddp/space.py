@@ -1,7 +1,7 @@
 """Options, health spaces, switching rules and policies: the shape of the decision tree.
 
-A node is a drug history and an outcome history. A pair is a node and an option that is feasible there. Nodes and
-pairs are numbered period by period, and within a period in lexicographic order of their histories.
+A node is all that a patient has been given, with how each quarter ended. A pair is a node and an option that is
+feasible there. Both are numbered period by period, and within a period in lexicographic order of their histories.
 """
 
 from functools import cached_property, lru_cache
@@ -137,7 +137,9 @@ class Space:
             return read("policy", policy, Number(1, len(self), whole=True))
         lines, node = str(policy).split(">"), 0
         if len(lines) != self.periods:
-            raise InputError(f"a policy is a number or {self.periods} lines, like {self.sequences[0]}, not {policy!r}")
+            raise InputError(
+                f"a policy is a number or {self.periods} lines, in quotes like {self.sequences[0]!r}, not {policy!r}"
+            )
         for line in lines:
             pair = self.pair(node, line)
             node = child(pair, FAILURE)

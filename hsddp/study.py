@@ -3,6 +3,7 @@
 import json
 import re
 import string
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -99,10 +100,10 @@ class Study:
             text[column] = ["" if np.isnan(value) else f"{value:z,.{places}f}" for value in table[column]]
         display(text.fillna(""))
 
-    def offer(self, widget: Any) -> None:
-        """Display a widget to a person. A stored notebook could not run it."""
+    def offer(self, widget: Callable[[], Any]) -> None:
+        """Make and display a widget, for a person only: a stored notebook could not run it."""
         if live_notebook():
-            display(widget)
+            display(widget())
 
     def say(self, text: str, **values: Any) -> None:
         """Display Markdown whose {fields} are computed."""

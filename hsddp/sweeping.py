@@ -46,10 +46,12 @@ def _claim(out: Path, notebook: str) -> dict[str, Any]:
 def _summarise(out: Path, notebook: str, rows: list[dict[str, Any]], parameters: list[str]) -> "pd.DataFrame":
     import pandas as pd
 
+    from hsddp.figures.style import counted
     from hsddp.figures.sweep import sweep_summary
 
     results = pd.DataFrame(rows, columns=None if rows else parameters)
-    files = sweep_summary(results, parameters).files("summary")
+    spread = ". Medians over seeds, with the 10th to 90th centile" * ("regret_low" in results)
+    files = sweep_summary(results, parameters, f"{notebook}: {counted(len(results), 'run')}{spread}").files("summary")
     files["results.csv"] = files.pop("summary.csv")
     manifest = _claim(out, notebook)
     manifest["written"] = sorted({*manifest["written"], *(digest([content]) for content in files.values())})
@@ -87,6 +89,11 @@ def sweep(
     }
     if stale := sum(name.rsplit("-", 1)[0] in others for name in pending):
         print(f"{stale} earlier run(s) came from other inputs or code, and will be run again.", file=sys.stderr)
+    if outside := len(others - {name.rsplit("-", 1)[0] for name in records}):
+        print(
+            f"{outside} earlier run(s) are not in this grid. They stay in runs/, but leave results.csv.",
+            file=sys.stderr,
+        )
     write_whole(out / "sweep.json", _json(manifest))
 
     def job(name: str) -> running.Job:

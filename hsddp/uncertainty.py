@@ -10,7 +10,7 @@ import pandas as pd
 from hsddp import progress, record, sampling
 from hsddp.compiling import compiled
 from hsddp.economics import TIE, frontier
-from hsddp.model import Model
+from hsddp.model import Model, printed
 from hsddp.parameters import InputError, read
 from hsddp.risk import COST, QALYS
 
@@ -90,7 +90,7 @@ class Analysis:
         evpi = self.curves.loc[self.model.wtp]
         closing = f"Draws: {len(self.kept):,}. EVPI: {evpi.evpi:,.0f} GBP a patient"
         closing += f", with a Monte Carlo error of {evpi.evpi_se:,.0f}" * (len(self.kept) > 1)
-        return f"{self.table.head(10).round(3).to_string()}\n\n{closing}"
+        return f"{printed(self.table)}\n\n{closing}"
 
     @cached_property
     def means(self) -> np.ndarray:

@@ -69,6 +69,7 @@ def test_is_committed_whole_and_clean(notebook):
     outputs = [output for cell in cells for output in cell.outputs]
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
+    assert set(nbformat.read(notebook, 4).metadata) == {"kernelspec", "language_info"}
     assert all(set(cell.metadata) <= {"tags"} for cell in cells)
     answer = json.loads((FIGURES / f"{notebook.name[:2]}_answer.json").read_bytes())
     assert outputs[-1].data["text/markdown"] == answer["text"]
@@ -82,11 +83,13 @@ def test_the_readme_quotes_current_results():
         "00": ["best"],
         "06": ["regret", "random_regret"],
         "07": ["net_benefit", "guideline_behind", "adapting"],
-        "08": ["zeroing", "step_size_cost", "regret"],
+        "08": ["zeroing", "no_zeroing", "step_size_cost", "regret"],
         "09": ["annealing", "genetic", "random_like_genetic"],
         "10": ["evpi"],
     }
     for number, names in quoted.items():
         results = json.loads((FIGURES / f"{number}_answer.json").read_bytes())["results"]
         for value in map(results.get, names):
-            assert (value if isinstance(value, str) else f"{value:,.0f} GBP") in readme
+            assert (value if isinstance(value, str) else f"{abs(value):,.0f} GBP") in readme
+    tally = "{replicated:.0f} are replicated, {partly:.0f} partly, and {not_replicated:.0f} not"
+    assert tally.format(**json.loads((FIGURES / "07_answer.json").read_bytes())["results"]) in readme

@@ -75,10 +75,10 @@ def q_tables(run: Run) -> Chart:
     if run.settings["rows"] == "drugs":
         visited = [space.label(node) for node in space.shape.node[plan[1:]]]
         tables = [table[table.index.isin(visited)] for table in tables[:-1]] + tables[-1:]
-    heights, widest = [len(table) for table in tables], len(space.options)
+    heights, widest = [*map(len, tables[:-1]), len(tables[-1]) / 4], len(space.options)
     figure, grid = canvas(
         run.model,
-        0.19 * sum(heights) + 0.62 * len(tables),
+        0.25 * sum(heights) + 0.62 * len(tables),
         len(tables),
         width=max(9, 0.6 * widest),
         height_ratios=heights,
@@ -95,7 +95,8 @@ def q_tables(run: Run) -> Chart:
         )
         labels = [label.split()[0] for label in table.index]
         axes.set_xticks(np.arange(table.shape[1]) + 0.5, table.columns, size=8)
-        axes.set_yticks(np.arange(len(table)) + 0.5, labels, size=7)
+        shown = np.arange(len(table)) if t < space.periods else np.array([0, len(table) - 1])
+        axes.set_yticks(shown + 0.5, np.array(labels)[shown], size=8)
         axes.set(
             xlim=(0, widest), ylim=(len(table), 0), title=f"Q{t + 1}" + " (terminal: it stays 0)" * (t == space.periods)
         )
@@ -111,7 +112,7 @@ def q_tables(run: Run) -> Chart:
                 text,
                 ha="center",
                 va="center",
-                size=7,
+                size=8,
                 color=ink,
                 weight="bold" if taken else None,
                 in_layout=False,
@@ -193,7 +194,7 @@ def first_lines(runs: Runs) -> Chart:
     figure, grid = canvas(first.model, 3.6, columns=len(runs), sharey=True, squeeze=False)
     for axes, (label, run) in zip(grid[0], runs.items(), strict=True):
         part = 100 * shares.loc[label]
-        chapters = (run.settings["method"], run.settings["steps"]) == ("thesis", 1)
+        chapters = (run.settings["method"], run.settings["steps"]) == ("thesis", 1) and run.model.edits.empty
         ticks = [f"{n:,}" + (f"\nthesis: {theirs[n]}" if chapters and n in theirs else "") for n in part.index]
         for drug, colour in colours.items():
             bars = axes.bar(ticks, part[drug], bottom=part.cumsum(axis=1)[drug] - part[drug], color=colour)
@@ -207,7 +208,7 @@ def first_lines(runs: Runs) -> Chart:
     return Chart(
         figure,
         shares,
-        f"The first drug at each N over {_seeds(first)}, above the thesis's single run.",
+        f"The first drug at each N over {_seeds(first)}.",
     )
 
 
@@ -217,7 +218,9 @@ def ablation(model: Model, table: pd.DataFrame) -> Chart:
     for axes, (start, part), colour in zip(grid, table.groupby("start", sort=False), COLOURS, strict=False):
         base, part = part.mean_regret.iloc[0], part.iloc[1:]
         bars = axes.barh(
-            part.factor + "\n" + part.switches,
+            np.where((part.factor == "zeroing") & (start == "thesis"), "no zeroing", part.factor)
+            + "\n"
+            + part.switches,
             part.change,
             0.65,
             color=colour,
@@ -231,7 +234,11 @@ def ablation(model: Model, table: pd.DataFrame) -> Chart:
         )
     grid[1].set(xlabel="Change in mean regret, GBP per patient")
     plain_numbers(grid[1].xaxis)
-    return Chart(figure, table, "What one change does to regret, with 95% intervals over seeds. Left is better.")
+    return Chart(
+        figure,
+        table,
+        "What one change does to regret, with 95% intervals over seeds. Left is better.",
+    )
 
 
 @styled

@@ -1,6 +1,7 @@
 """The style that all figures share, and a figure together with its numbers."""
 
 import io
+import re
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -67,7 +68,7 @@ class Chart:
 
     def save(self, stem: str | Path) -> None:
         """Write `stem`.png, `stem`.pdf and `stem`.csv."""
-        for name, content in self.files(str(stem)).items():
+        for name, content in self.files(re.sub(r"\.(png|pdf|csv)$", "", str(stem))).items():
             write_whole(Path(name), content)
 
 

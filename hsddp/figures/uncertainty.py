@@ -4,7 +4,18 @@ from typing import Any
 
 import pandas as pd
 
-from hsddp.figures.style import COLOURS, GREY, INK, Chart, canvas, class_colours, class_key, plain_numbers, styled
+from hsddp.figures.style import (
+    COLOURS,
+    GREY,
+    INK,
+    Chart,
+    canvas,
+    class_colours,
+    class_key,
+    counted,
+    plain_numbers,
+    styled,
+)
 from hsddp.sampling import Z95
 from hsddp.uncertainty import Analysis
 
@@ -29,7 +40,9 @@ def plane(analysis: Analysis, rival: int, most: int = 1000) -> Chart:
     extra = draws.sub(draws.loc[rival].droplevel("sequence"), level="draw").query("policy != @rival").reset_index()
     figure, axes = canvas(model, 4.2)
     for sequence, part in extra.groupby("sequence", sort=False):
-        axes.scatter(part.qalys, part.cost, 5, alpha=0.5, linewidths=0, label=sequence, rasterized=True)
+        dots = axes.scatter(part.qalys, part.cost, 5, alpha=0.5, linewidths=0, label=sequence, rasterized=True)
+        mean = part[["qalys", "cost"]].mean()
+        axes.plot(*mean, "D", color=dots.get_facecolor()[0], alpha=1, markeredgecolor="white", markersize=7)
     axes.set(
         xlabel="Extra QALYs per patient",
         ylabel="Extra cost, GBP per patient",
@@ -42,9 +55,9 @@ def plane(analysis: Analysis, rival: int, most: int = 1000) -> Chart:
     axes.axline((0, 0), slope=model.wtp, color=INK, linestyle=":", label=f"{model.wtp:,.0f} GBP per QALY")
     marks = [*axes.collections, axes.lines[-1]]
     figure.legend(marks, [mark.get_label() for mark in marks], loc="outside right center", markerscale=3)
-    return Chart(
-        figure, extra, "The cost-effectiveness plane. A draw below and right of the dotted line favours the sequence."
-    )
+    shown = counted(min(most, len(analysis.kept)), "draw")
+    caption = f"The first {shown}, with their means as diamonds. Right of the dotted line, the sequence wins."
+    return Chart(figure, extra, caption)
 
 
 @styled
@@ -60,6 +73,18 @@ def frontier(analysis: Analysis) -> Chart:
         axes.autoscale(axes is grid[0])
         axes.plot(edge.qalys, edge.cost, "o-", color=INK, markersize=4, linewidth=1)
         plain_numbers(axes.yaxis)
+    for row in edge.drop(0, errors="ignore").tail(4).itertuples():
+        box = {"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 1}
+        grid[1].annotate(
+            row.sequence,
+            (row.qalys, row.cost),
+            (-6, 0),
+            textcoords="offset points",
+            ha="right",
+            va="center",
+            size=7,
+            bbox=box,
+        )
     grid[0].annotate("no treatment", (table.qalys[0], table.cost[0]), (8, -2), textcoords="offset points")
     grid[0].set(title="With no treatment")
     grid[1].set(title="The sequences alone")
