@@ -32,7 +32,9 @@ def five_classes(folder):
 
 def limits():
     yield "Work", "Measured", "Limit"
-    for name, model in (("base case", hsddp.Model()), ("women of 67", hsddp.Model(**POPULATION))):
+    harder = {"men of 40": {"age": 40}, "`clinical` structure": {"structure": "clinical"}}
+    for name, settings in {"base case": {}, "women of 67": POPULATION, **harder}.items():
+        model = hsddp.Model(**settings)
         seconds = best(partial(model.value_tree, model.record, model.values.copy()), repeats=500)[0]
         yield limit(f"Rebuild the tree and value all policies, {name}", seconds, 1e-3)
         yield limit(f"A probabilistic draw, {name}", best(partial(hsddp.psa, model, 2000), repeats=3)[0] / 2000, 1e-3)

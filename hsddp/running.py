@@ -117,7 +117,7 @@ def execute(job: Job) -> Outcome:
     from jupyter_client.manager import AsyncKernelManager
 
     _compile_once()
-    logging.getLogger("papermill").setLevel(logging.ERROR)  # its warning of unknown names would name inputs too
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # failures are reported once, in the outcome
     with tempfile.TemporaryDirectory(prefix="hsddp", ignore_cleanup_errors=True) as scratch:
         folder, error, managers = Path(scratch), "", []
         # Kernels that start together race for TCP ports. Sockets in a folder cannot collide, but need a short path.

@@ -67,9 +67,11 @@ def psa(model: Model, draws: int = 5000, seed: int = 0, keep: int | str | Iterab
             for draw, p in enumerate(drawn[: draws - first], first):
                 totals = model.value_tree(p, scratch)
                 tally(totals, grid, wins, highest[draw % batches], summed[draw % batches])
-                kept[draw] = totals[:2, numbers - 1]
-                untreated += model.untreated(p)
+                if len(numbers):
+                    kept[draw] = totals[:2, numbers - 1]
                 bar.update()
+            # Apart from the loop above, whose data would push this one's out of the processor's cache.
+            untreated += sum(map(model.untreated, drawn[: draws - first]))
     sizes = (draws - np.arange(batches) - 1) // batches + 1
     return Analysis(model, grid, sizes, wins / draws, highest, summed, untreated / draws, numbers, kept)
 
