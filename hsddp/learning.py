@@ -18,7 +18,9 @@ CHUNK = 100_000  # cases between looks at Ctrl-C
 
 @cache
 def _visit_steps(bits: int) -> np.ndarray:
-    return np.maximum(np.arange(2.0**bits), 1) ** kernel.VISITS_POWER
+    table = np.arange(2.0**bits)
+    table[1:] **= kernel.VISITS_POWER  # in place, since it can take 64 MB
+    return table
 
 
 def _nodes(shape: Shape, settings: dict[str, Any]) -> np.ndarray:
@@ -62,7 +64,7 @@ class Learner:
         pairs["cumulative"] = np.ceil(kernel.SCALE * model.probability[:, :3].cumsum(axis=1))
         pairs["reward"] = model.reward
         pairs["option"], pairs["child"] = shape.option, child(np.arange(len(pairs)), FAILURE)
-        steps = _visit_steps(min(s["cases"].bit_length(), 24) if self.switches.step_by_visits else 0)
+        steps = _visit_steps(min(s["cases"].bit_length(), 23) if self.switches.step_by_visits else 0)
         self.world = kernel.World(
             _blend(model.space.periods, s), _nodes(shape, s), pairs, model.probability, model.reward, steps
         )

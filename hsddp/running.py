@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -48,9 +47,8 @@ class Outcome:
         return next(found, {"text": "", "results": {}, "figures": {}})
 
 
-@cache
 def software() -> dict[str, str]:
-    """What decides a result, beside its notebook, parameters and inputs."""
+    """What decides a result, beside its notebook, parameters and inputs. Read afresh, as a kernel would."""
     code = [*sorted(PACKAGE.rglob("*.py")), *sorted(DATA.rglob("*.csv"))]
     versions = {
         name: version(name) for name in ("hsddp", "numpy", "numba", "llvmlite", "pandas", "matplotlib", "papermill")
@@ -110,7 +108,7 @@ def _compile_once() -> None:
 def execute(job: Job) -> Outcome:
     """Run one notebook in a scratch folder, in this very Python environment."""
     if differing := [name for name, value in software().items() if job.software[name] != value]:
-        return Outcome(error=f"the worker differs from this machine in: {', '.join(differing)}")
+        return Outcome(error=f"the worker differs from what the run began with in: {', '.join(differing)}")
     import nbformat
     import papermill
     import zmq
@@ -163,11 +161,13 @@ def _executor(scheduler: str | None) -> Iterator[tuple[Executor, int]]:
         pool = ThreadPoolExecutor(progress.cores())  # threads suffice: each notebook has a process of its own
         try:
             yield pool, 2 * progress.cores()
-        finally:
+        except BaseException:  # Ctrl-C above all, which the kernels do not see
             pool.shutdown(wait=False, cancel_futures=True)
             for manager in list(_KERNELS):
                 if process := getattr(manager.provisioner, "process", None):
                     process.kill()
+            raise
+        pool.shutdown()
         return
     try:
         from distributed import Client

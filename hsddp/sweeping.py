@@ -73,10 +73,8 @@ def sweep(
     source, defaults = running.load_notebook(path)
     combinations = grids.combinations(grid if isinstance(grid, Mapping) else grids.read_grid(grid), defaults)
     manifest, software, snapshot = _claim(out, path.stem), running.software(), cache(running.snapshot)
-    source_hash, inputs_hash = (
-        digest([source.encode()]),
-        cache(lambda folder: digest(snapshot(folder or DATA).values())),
-    )
+    source_hash = digest([source.encode()])
+    inputs_hash = cache(lambda folder: digest(snapshot(folder or DATA).values()))
     records = {}
     for parameters in combinations:
         given = defaults | parameters
@@ -117,12 +115,6 @@ def sweep(
     rows = [run["parameters"] | run["results"] | run["parameters"] for run in finished]
     results = _summarise(out, path.stem, rows, list(combinations[0]))
     if failures:
-        raise RunError(
-            "\n".join(
-                [
-                    f"{len(failures)} of {len(records)} runs failed; the rest are in {out / 'results.csv'}",
-                    *sorted(failures),
-                ]
-            )
-        )
+        heading = f"{len(failures)} of {len(records)} runs failed; the rest are in {out / 'results.csv'}"
+        raise RunError("\n".join([heading, *sorted(failures)]))
     return results

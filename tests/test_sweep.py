@@ -310,3 +310,10 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(log, scratch):
         assert sweep.wait(PATIENCE) == 0
     assert ran(log) == ["a", "b", "b"]
     assert (log / "remote" / "results.csv").read_bytes() == (log / "local" / "results.csv").read_bytes()
+
+
+def test_an_edit_to_the_code_is_noticed_within_one_process(tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "PACKAGE", tmp_path)
+    before = running.software()
+    (tmp_path / "model.py").write_text("CHANGED = 1\n")
+    assert running.software()["code"] != before["code"]
