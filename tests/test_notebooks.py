@@ -38,7 +38,9 @@ def compare_figures(made, number):
             assert np.abs(imread(new) - imread(old)).mean() < 1e-4, name
         elif name.endswith(".json"):
             new, old = (json.loads(path.read_bytes()) for path in (new, old))
-            assert new == old | {"results": pytest.approx(old["results"], rel=1e-8, abs=1e-5)}
+            numbers = {key: value for key, value in old["results"].items() if not isinstance(value, str)}
+            close = {key: pytest.approx(value, rel=1e-8, abs=1e-5) for key, value in numbers.items()}
+            assert new == old | {"results": old["results"] | close}
 
 
 @every_notebook
