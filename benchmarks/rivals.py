@@ -38,7 +38,9 @@ def learners(model):
     for method in ("thesis", "repaired", "censored"):
         for steps, cases in ((1, 10**6), (2, 10**6), (3, 10**6), (1, 10**7)):
             given = {"method": method, "steps": steps, "cases": cases}
-            times = best(partial(hsddp.learn, model, **given), plain(model, **given), repeats=5 if cases < 10**7 else 2)
+            times = best(
+                partial(hsddp.learn, model, **given), plain(model, **given), repeats=12 if cases < 10**7 else 2
+            )
             yield ratio(f"`{method}`, {steps}-step, {cases:,} cases; plain Numba", *times, 4)
     ours = best(lambda: [hsddp.learn(model, steps=steps, seeds=100) for steps in (1, 2, 3)], repeats=1)[0]
     runs = [plain(model, steps=steps) for steps in (1, 2, 3)]
