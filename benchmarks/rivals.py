@@ -12,8 +12,9 @@ from quantecon.markov import backward_induction
 from timing import POPULATION, ROOT, best, ratio
 
 import hsddp
-from hsddp import exact, progress
-from hsddp.parameters import learner
+from hsddp import exact
+from hsddp.methods import preset
+from hsddp.plumbing import progress
 
 sys.path.insert(0, str(ROOT / "tests"))
 import plain_learner
@@ -28,7 +29,7 @@ def random():
 
 
 def plain(model, **given):
-    settings = learner(**given)
+    settings = preset(**given)
     run = partial(plain_numba, plain_learner.problem(model, settings), plain_learner.switches(settings))
     run(1, random)
     return partial(run, settings["cases"], random)
@@ -52,7 +53,7 @@ def learners(model):
 def toolbox(model):
     """pymdptoolbox has no infeasible actions: they end the episode with no reward, and each end restarts."""
     for each in (model, model.changed(periods=2)):
-        problem = plain_learner.problem(each, learner())
+        problem = plain_learner.problem(each, preset())
         nodes, options = problem.feasible.shape
         transitions = np.zeros((options, nodes, nodes))
         for node, option in zip(*np.nonzero(problem.feasible), strict=True):

@@ -15,9 +15,10 @@ import rivals
 from timing import HSDDP, PAPERMILL, POPULATION, PYTHON, ROOT, best, duration, flags, limit, parameters, process
 
 import hsddp
-from hsddp import explorer, search
-from hsddp.files import NOTEBOOKS
-from hsddp.parameters import METHODS
+from hsddp import search
+from hsddp.methods import METHODS
+from hsddp.plumbing.files import NOTEBOOKS
+from hsddp.runners import explorer
 
 megabytes = "{:,.0f} MB".format
 

@@ -1,3 +1,3 @@
-from hsddp.cli import main
+from hsddp.runners.cli import main
 
 main()

@@ -7,9 +7,9 @@ import gymnasium
 import numpy as np
 
 from hsddp import exact
-from hsddp.model import Model
-from hsddp.parameters import InputError
-from hsddp.space import EVENT, OUTCOMES, child
+from hsddp.hypertension.model import Model
+from hsddp.plumbing.kinds import InputError
+from hsddp.tree import EVENT, OUTCOMES, child
 
 
 class HypertensionEnv(gymnasium.Env):

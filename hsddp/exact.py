@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from hsddp.compiling import compiled, inlined
-from hsddp.space import FAILURE, SUCCESS, Shape
+from hsddp.plumbing.compiling import compiled, inlined
+from hsddp.tree import FAILURE, SUCCESS, Shape
 
 
 @compiled

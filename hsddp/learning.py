@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hsddp import exact, kernel, progress
-from hsddp.model import Model
-from hsddp.parameters import Number, learner, present, read
+from hsddp import exact
+from hsddp import qlearning as kernel
+from hsddp.hypertension.model import Model
+from hsddp.methods import preset
+from hsddp.plumbing import progress
+from hsddp.plumbing.kinds import Number, present, read
 from hsddp.results import Run, checkpoints
-from hsddp.space import FAILURE, SUCCESS, Shape, child
+from hsddp.tree import FAILURE, SUCCESS, Shape, child
 
 CHUNK = 100_000  # cases between looks at Ctrl-C
 
@@ -94,7 +97,7 @@ def learn(model: Model, *, threads: int | None = None, **parameters: Any) -> Run
     Keywords: `method` (thesis), `cases` (1,000,000), `steps`, `gamma`, `seed` (0), `seeds` (1), and any switch of
     `parameters.SWITCHES`. A seed's result is the same alone, in a batch and on any number of `threads`.
     """
-    settings = learner(**present(parameters))
+    settings = preset(**present(parameters))
     threads = progress.cores() if threads is None else read("threads", threads, Number(1, 1024, whole=True))
     agent, stop = Learner(model, settings), threading.Event()
     seeds, marks = range(settings["seed"], settings["seed"] + settings["seeds"]), checkpoints(settings["cases"])

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hsddp import exact
-from hsddp.model import Model
-from hsddp.space import history_label
+from hsddp.hypertension.model import Model
+from hsddp.tree import history_label
 
 
 def checkpoints(cases: int) -> list[int]:

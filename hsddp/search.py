@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from hsddp.model import Model
-from hsddp.parameters import read
-from hsddp.reported import reported
+from hsddp.analysis.reported import reported
+from hsddp.hypertension.model import Model
+from hsddp.methods import LEARNING, REPEATS
+from hsddp.plumbing.kinds import read
 from hsddp.results import Run
 
 MOST_EVALUATIONS = int(reported("genetic")["most"])
@@ -75,8 +76,10 @@ def compare(model: Model, repeats: int = 20, seed: int = 0) -> pd.DataFrame:
     """A row for each search, setting and repeat. `path` is the regret of the best so far, after each policy."""
     value, exact, rows = model.net_benefit(model.totals), model.solve(), []
     for index, (method, search) in enumerate(SEARCHES.items()):
-        for (number, setting), repeat in product(enumerate(SETTINGS[method]), range(read("repeats", repeats))):
-            tried = search(value, np.random.default_rng([read("seed", seed), index, number, repeat]), **setting)
+        for (number, setting), repeat in product(enumerate(SETTINGS[method]), range(read("repeats", repeats, REPEATS))):
+            tried = search(
+                value, np.random.default_rng([read("seed", seed, LEARNING["seed"]), index, number, repeat]), **setting
+            )
             best, label = np.maximum.accumulate(value[tried]), ", ".join(f"{k} {v}" for k, v in setting.items())
             path = exact.regret(best)
             rows.append((method, label, repeat, len(tried), value.max() - best[-1], path[-1], path))

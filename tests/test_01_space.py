@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hsddp import InputError
-from hsddp.space import Space
+from hsddp.tree import Space
 
 PRINTED = {
     1: "D > B > C > A",

@@ -12,8 +12,9 @@ from pytest import approx
 from scipy import stats
 
 import hsddp
-from hsddp import EvModelDC, InputError, Model, State, exact, quadrature
-from hsddp.space import DEATH, FAILURE, SUCCESS, child
+from hsddp import EvModelDC, InputError, Model, State, exact
+from hsddp.hypertension import quadrature
+from hsddp.tree import DEATH, FAILURE, SUCCESS, child
 
 TOLERANCE = 10  # GBP of numerical error in a policy's net benefit
 STRUCTURES = ["thesis", "clinical"]

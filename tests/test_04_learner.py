@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 
-from hsddp import InputError, Model, ablation, exact, kernel, learn
+from hsddp import InputError, Model, exact, learn
+from hsddp import qlearning as kernel
+from hsddp.analysis import ablation
 from hsddp.learning import Learner
-from hsddp.parameters import METHODS, SWITCHES, Choice, learner
+from hsddp.methods import METHODS, SWITCHES, preset
+from hsddp.plumbing.kinds import Choice
 
 LOOKAHEADS = [(1, "mean"), (2, "mean"), (3, "mean"), (2, "plain"), (3, "plain")]
 PRESETS = [(method, *each) for method in METHODS for each in LOOKAHEADS if method != "planning" or each[0] == 1]
@@ -54,7 +57,7 @@ def assert_same_after_every_case(model, chosen):
 
 @pytest.mark.parametrize(("method", "steps", "lookahead"), PRESETS)
 def test_each_method_matches_the_plain_learner_update_for_update(model, method, steps, lookahead):
-    assert_same_after_every_case(model, learner(method, 1000, seed=steps, steps=steps, lookahead=lookahead))
+    assert_same_after_every_case(model, preset(method, 1000, seed=steps, steps=steps, lookahead=lookahead))
 
 
 @settings(max_examples=100)
@@ -63,7 +66,7 @@ def test_each_method_matches_the_plain_learner_update_for_update(model, method, 
 )
 def test_any_switches_match_the_plain_learner_update_for_update(on, periods, wtp, age, seed):
     model = cached_model(periods=periods, wtp=wtp, age=age)
-    assert_same_after_every_case(model, learner(cases=200, seed=seed, **on))
+    assert_same_after_every_case(model, preset(cases=200, seed=seed, **on))
 
 
 @pytest.mark.parametrize("method", ["thesis", "repaired"])
@@ -77,7 +80,7 @@ def test_a_run_reports_the_plain_learners_tables_and_mdiscrepancy(model, method)
 
 
 def test_the_defaults_are_the_chapters():
-    chosen = learner()
+    chosen = preset()
     assert (chosen["method"], chosen["gamma"], chosen["steps"], chosen["cases"]) == ("thesis", 0.8, 1, 1_000_000)
     assert [round(kernel.greedy_probability(n), 3) for n in (1, 1000, 1_000_000)] == [0.090, 0.855, 0.928]
     assert [kernel.step_size(n) for n in (2, 98)] == approx([0.5, 0.1])
@@ -173,7 +176,7 @@ def test_each_ablation_is_its_own_run_less_the_unchanged_one(model):
         assert table.change[method, "nothing"] == 0
     for both in ablation.CHANGES.values():
         for method, change in zip(("thesis", "repaired"), both, strict=True):
-            assert learner(method, **change) != learner(method)
+            assert preset(method, **change) != preset(method)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from plain_model import Plain
 from pytest import approx
 from quantecon.markov import backward_induction
 
-from hsddp import economics, exact, learn, scorecard, search, validation
+from hsddp import exact, learn, search
+from hsddp.analysis import economics, scorecard, validation
 
 ONS = {"male": [31.04, 22.34, 14.55], "female": [34.18, 25.15, 16.79]}
 

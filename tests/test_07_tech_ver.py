@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from plain_model import DATA
 
 import hsddp
-from hsddp import Model, economics
-from hsddp.risk import COST, LIFE_YEARS, QALYS
-from hsddp.space import DEATH, EVENT
+from hsddp import Model
+from hsddp.analysis import economics
+from hsddp.hypertension.risk import COST, LIFE_YEARS, QALYS
+from hsddp.tree import DEATH, EVENT
 
 with (DATA / "inputs.csv").open(encoding="utf-8") as file:
     INPUTS = [".".join(filter(None, (row["parameter"], row["for"]))) for row in csv.DictReader(file)]

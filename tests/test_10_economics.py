@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 
-from hsddp import InputError, Model, economics, psa, sampling
+from hsddp import InputError, Model, psa
+from hsddp.analysis import economics
+from hsddp.inputs import distributions
 
 STATUS = {"ND": "frontier", "D": "dominated", "ED": "extendedly dominated"}
 # Small whole numbers, so that ties and points in line are common.
@@ -167,7 +169,7 @@ def test_policies_that_tie_share_the_win(model):
 @pytest.mark.parametrize("structure", ["thesis", "clinical"])
 def test_a_draw_is_the_model_with_the_drawn_inputs(model, structure):
     model = model.changed(structure=structure)
-    drawn, draws = sampling.draw_block(sampling.uncertain(model.inputs), 5, 0), psa(model, 3, 5, [3720]).draws
+    drawn, draws = distributions.draw_block(distributions.uncertain(model.inputs), 5, 0), psa(model, 3, 5, [3720]).draws
     for draw, benefit in enumerate(draws.net_benefit):
         there = model.changed(**{name: values[draw] for name, values in drawn.items()})
         assert benefit == approx(there.net_benefit(there.totals)[3720 - 1], abs=10)
@@ -188,8 +190,8 @@ def test_one_policy_to_keep_need_not_be_in_a_list(model, keep):
 
 @pytest.fixture(scope="module")
 def samples(model):
-    rows = sampling.uncertain(model.inputs)
-    return pd.concat(pd.DataFrame(sampling.draw_block(rows, 0, block)) for block in range(100))
+    rows = distributions.uncertain(model.inputs)
+    return pd.concat(pd.DataFrame(distributions.draw_block(rows, 0, block)) for block in range(100))
 
 
 def test_every_row_with_a_distribution_is_drawn_independently(model, samples):
@@ -208,7 +210,7 @@ def test_samples_have_the_stated_centres_and_widths(model, samples):
             se = (scale(row.high) - scale(row.low)) / 3.92
         assert scale(drawn).mean() == approx(scale(row.value), abs=5 * se / len(drawn) ** 0.5), name
         assert scale(drawn).std() == approx(se, rel=0.03), name
-        assert drawn.between(*sampling.interval(name, row)).mean() == approx(0.95, abs=0.02), name
+        assert drawn.between(*distributions.interval(name, row)).mean() == approx(0.95, abs=0.02), name
 
 
 def test_a_value_outside_its_interval_solves_but_is_not_drawn(model):
@@ -227,7 +229,7 @@ def test_the_tornado_is_the_model_solved_at_each_end(model):
         return benefit[policy - 1] - benefit[rival - 1]
 
     table = economics.tornado(model, policy, rival)
-    assert set(table.index) == set(sampling.uncertain(model.inputs))
+    assert set(table.index) == set(distributions.uncertain(model.inputs))
     assert table.swing.is_monotonic_decreasing
     assert table.loc["rr_stroke.D", ["low", "high"]].tolist() == [0.57, 0.71]
     for name, row in table.iterrows():

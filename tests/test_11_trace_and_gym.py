@@ -9,8 +9,9 @@ from pytest import approx
 from scipy import stats
 
 import hsddp
-from hsddp import InputError, cli
+from hsddp import InputError
 from hsddp.environment import HypertensionEnv
+from hsddp.runners import cli
 
 
 @pytest.mark.parametrize("structure", ["thesis", "clinical"])

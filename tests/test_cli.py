@@ -12,9 +12,9 @@ import pytest
 from helpers import PATIENCE, contents, edit, run, started
 
 import hsddp
-from hsddp import compiling
-from hsddp.cli import main
-from hsddp.files import PACKAGE
+from hsddp.plumbing import compiling
+from hsddp.plumbing.files import PACKAGE
+from hsddp.runners.cli import main
 
 POLICY = ["policy", "sequence", "cost", "qalys", "net_benefit"]
 

@@ -14,9 +14,11 @@ from matplotlib.text import Text
 
 import hsddp
 from hsddp import InputError, figures
-from hsddp.inputs import resolve
-from hsddp.parameters import Number, read
-from hsddp.sheets import Sheet, csv_bytes
+from hsddp.inputs.folder import resolve
+from hsddp.inputs.sheets import Sheet
+from hsddp.plumbing.files import csv_bytes
+from hsddp.plumbing.kinds import Number, read
+from hsddp.runners.parameters import PARAMETERS
 
 TABLES = ["inputs.csv", "classes.csv", "life-table.csv", "guideline.csv"]
 # For each table, the start of one row and a column of numbers.
@@ -308,7 +310,7 @@ def test_names_stay_text_in_the_site(awkward, tmp_path, monkeypatch):
         "study.show(hsddp.figures.control(model, '$x$'), 'control')",
         "study.conclude('Classes: {names}.', names=' '.join(model.space.classes))",
     )
-    monkeypatch.setattr("hsddp.reproduction.NOTEBOOKS", notebook.parent)
+    monkeypatch.setattr("hsddp.runners.reproduction.NOTEBOOKS", notebook.parent)
     index = hsddp.reproduce(tmp_path / "site", inputs=awkward)
     for path in (index, index.parent / "pages" / "01_names.html"):
         page = path.read_text(encoding="utf-8")
@@ -368,7 +370,7 @@ def test_a_folder_of_format_1_still_opens(folder, model):
 def test_a_decimal_comma_is_never_another_number(tmp_path_factory, whole, fraction):
     typed, meant = f"{whole},{fraction}", float(f"{whole}.{fraction}")
     with suppress(InputError):
-        assert read("wtp", typed) == meant
+        assert read("wtp", typed, PARAMETERS["wtp"]) == meant
     path = tmp_path_factory.getbasetemp() / "decimal-comma.csv"
     for text in (f"name;value\na;{typed}", f'name,value\na,"{typed}"\nb,2.5'):
         path.write_bytes(text.encode())
@@ -382,7 +384,7 @@ def test_a_decimal_comma_is_never_another_number(tmp_path_factory, whole, fracti
 @seed(2)
 @given(number=st.integers(1, 10**8), form=st.sampled_from(["{}", "{:,}", "{:.8e}", " {:,.2f} ", "{:_}"]))
 def test_a_whole_number_reads_back_however_it_is_typed(number, form):
-    found = read("cases", form.format(number))
+    found = read("cases", form.format(number), PARAMETERS["cases"])
     assert (found, type(found)) == (number, int)
 
 
@@ -392,4 +394,4 @@ def test_a_whole_number_reads_back_however_it_is_typed(number, form):
 @example("1e999")
 def test_any_text_gives_a_number_in_range_or_a_message(text):
     with suppress(InputError):
-        assert 0 <= read("gamma", text) <= 1
+        assert 0 <= read("gamma", text, PARAMETERS["gamma"]) <= 1

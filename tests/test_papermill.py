@@ -10,8 +10,10 @@ import pytest
 from helpers import contents, edit, run, write_study
 
 import hsddp
-from hsddp.files import HOME, NOTEBOOKS
-from hsddp.parameters import PARAMETERS, SETTINGS, SWITCHES
+from hsddp.inputs.settings import SETTINGS
+from hsddp.methods import SWITCHES
+from hsddp.plumbing.files import HOME, NOTEBOOKS
+from hsddp.runners.parameters import PARAMETERS
 
 SHIPPED = sorted(NOTEBOOKS.glob("*.ipynb"))
 ONE_STEP = NOTEBOOKS / "04_one_step.ipynb"

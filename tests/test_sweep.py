@@ -14,8 +14,9 @@ import pytest
 from helpers import PATIENCE, contents, edit, run, started, wait_for, write_notebook, write_study
 
 import hsddp
-from hsddp import InputError, grids, running
-from hsddp.cli import main
+from hsddp import InputError
+from hsddp.runners import grids, running
+from hsddp.runners.cli import main
 
 # A run leaves its mark in the folder LOG, and waits while that folder has a file of the given name.
 MARK = """import os, pathlib, time, uuid
@@ -253,7 +254,7 @@ def test_a_folder_of_format_1_still_opens(square, log):
 
 
 def test_many_kernels_started_at_once_all_finish(square, monkeypatch):
-    monkeypatch.setattr("hsddp.progress.cores", lambda: 8)
+    monkeypatch.setattr("hsddp.plumbing.progress.cores", lambda: 8)
     assert list(hsddp.sweep(square, {"n": range(8)}, "out").square) == [n * n for n in range(8)]
 
 
@@ -271,7 +272,7 @@ def test_no_run_compiles_even_from_an_empty_cache(log):
         "from numba.core import event\n"
         "with event.install_recorder('numba:compile') as compiled:\n"
         "    model.solve().table, hsddp.psa(model, 2).table, hsddp.trace(model, 1)\n"
-        "    [hsddp.learn(model, method=method, cases=10).table for method in hsddp.parameters.METHODS]\n"
+        "    [hsddp.learn(model, method=method, cases=10).table for method in hsddp.methods.METHODS]\n"
         "study.conclude('', compiled=len(compiled.buffer))",
     )
     done = run(log, "hsddp", "sweep", notebook, "-p", "periods", 3, "--out", "out", NUMBA_CACHE_DIR=log / "cache")

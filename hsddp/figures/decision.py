@@ -6,11 +6,11 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
-from hsddp import risk
+from hsddp.analysis.reported import thesis_best
 from hsddp.figures.style import COLOURS, GREY, INK, Chart, canvas, class_colours, class_key, key, plain_numbers, styled
-from hsddp.model import EvModelDC, Model, Solution, State
-from hsddp.reported import thesis_best
-from hsddp.space import SUCCESS
+from hsddp.hypertension import risk
+from hsddp.hypertension.model import EvModelDC, Model, Solution, State
+from hsddp.tree import SUCCESS
 
 
 @styled

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hsddp import kernel
+from hsddp import qlearning as kernel
+from hsddp.analysis.reported import reported
 from hsddp.figures.style import (
     COLOURS,
     GREY,
@@ -21,8 +22,7 @@ from hsddp.figures.style import (
     regret_scale,
     styled,
 )
-from hsddp.model import Model
-from hsddp.reported import reported
+from hsddp.hypertension.model import Model
 from hsddp.results import Run
 
 Runs = Run | dict[str, Run]

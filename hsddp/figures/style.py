@@ -15,8 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from hsddp.files import write_whole
-from hsddp.sheets import csv_bytes
+from hsddp.plumbing.files import csv_bytes, write_whole
 
 # Colour-blind safe: Okabe and Ito's colours for drug classes, Paul Tol's muted ones for everything else.
 CLASS_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00"]

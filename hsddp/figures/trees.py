@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hsddp.figures.style import GREY, INK, Chart, canvas, class_colours, class_key, counted, styled
-from hsddp.model import Model, Solution
+from hsddp.hypertension.model import Model, Solution
 from hsddp.results import Run
-from hsddp.space import history_label
+from hsddp.tree import history_label
 
 
 def _place(history: int) -> tuple[int, float]:

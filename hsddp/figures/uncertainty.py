@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from hsddp.analysis.uncertainty import Analysis
 from hsddp.figures.style import (
     COLOURS,
     GREY,
@@ -16,8 +17,7 @@ from hsddp.figures.style import (
     plain_numbers,
     styled,
 )
-from hsddp.sampling import Z95
-from hsddp.uncertainty import Analysis
+from hsddp.inputs.distributions import Z95
 
 WTP = "Willingness to pay, GBP per QALY"
 

@@ -1,0 +1,1 @@
+"""What any program needs: reading values, writing files, compiling, and progress bars."""

@@ -1,0 +1,1 @@
+"""A notebook's parameters, papermill, sweeps, the site and the command line."""

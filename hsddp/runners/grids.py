@@ -1,0 +1,94 @@
+"""A sweep's grid: read from YAML, and checked whole before anything runs."""
+
+import ast
+import math
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hsddp.inputs.folder import resolve
+from hsddp.plumbing.files import NOTEBOOKS
+from hsddp.plumbing.kinds import InputError, fold, read
+from hsddp.runners.parameters import PARAMETERS, checked
+
+MOST_RUNS = 100_000
+# In a list, 10,000 and 0,8 are each two values to YAML.
+_SPLIT_NUMBER = re.compile(r"(?<![\d.'\"])(\d{1,2},\d{3}|\d{3},0\d\d|0,\d+)(?![\d.'\"])")
+
+
+class _Loader(yaml.BaseLoader):
+    """Keeps every value as it was typed, and refuses what YAML would misread in silence."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict:
+        names = [key.value for key, _ in node.value]
+        for key, values in node.value:
+            if names.count(key.value) > 1:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            typed = values.start_mark.buffer[values.start_mark.pointer : values.end_mark.pointer]
+            if getattr(values, "flow_style", False) and (split := _SPLIT_NUMBER.search(typed)):
+                problem = f"{key.value}: is {split[0]} one number or two? Drop the comma, or put a space after it"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=values.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def read_grid(path: str | Path) -> dict[str, Any]:
+    """A file with a line such as `age: [50, 60, 70]` for each parameter, or the name of a shipped one."""
+    path = (
+        Path(path) if Path(path).exists() or not (NOTEBOOKS / Path(path).name).exists() else NOTEBOOKS / Path(path).name
+    )
+    try:
+        grid = yaml.load(path.read_bytes(), _Loader)
+    except yaml.YAMLError as error:
+        raise InputError(re.sub(r'\s+in "<byte string>",', " at", f"{path}: {error}")) from None
+    if not isinstance(grid, dict):
+        raise InputError(f"{path} needs a line such as `age: [50, 60, 70]` for each parameter")
+    return grid
+
+
+def combinations(grid: Mapping[str, Any], defaults: dict[str, Any]) -> list[dict[str, Any]]:
+    """Every distinct combination, as the values meant. `defaults` are the notebook's parameters."""
+    axes = {
+        name: [values] if isinstance(values, str) or not isinstance(values, Iterable) else values
+        for name, values in grid.items()
+    }
+    axes = {
+        name: values if hasattr(values, "__len__") else list(islice(values, MOST_RUNS + 1))
+        for name, values in axes.items()
+    }
+    if (count := math.prod(map(len, axes.values()))) > MOST_RUNS:  # type: ignore[arg-type]
+        raise InputError(f"the grid has {count:,} runs, and the limit is {MOST_RUNS:,}")
+    if not axes or not count:
+        raise InputError("the grid needs at least one parameter, and a value for each, as in -p age 50 60 70")
+    if "out" in axes:
+        raise InputError("out cannot be swept: each run gets a folder of its own under --out")
+    if len({fold(name) for name in axes}) < len(axes):
+        raise InputError(f"a parameter is given twice among {', '.join(axes)}")
+    for name, values in axes.items():
+        if any(value is None for value in values):
+            raise InputError(f"{name} needs a value in every run, not None")
+        if name in defaults and name not in PARAMETERS:  # one that the user added to the notebook
+            axes[name] = [_literal(value) for value in values]
+    folders, found = cache(resolve), {}
+    for chosen in product(*axes.values()):
+        given = defaults | dict(zip(axes, chosen, strict=True))
+        values, _ = checked(
+            given, defaults, folders(given.get("inputs") and read("inputs", given["inputs"], PARAMETERS["inputs"]))
+        )
+        combination = {name: values[name] for name in axes}
+        found[repr(combination)] = combination
+    return list(found.values())
+
+
+def _literal(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value  # papermill cannot write a NumPy number
+    try:
+        return (
+            ast.literal_eval({"true": "True", "false": "False"}.get(value, value)) if isinstance(value, str) else value
+        )
+    except (ValueError, SyntaxError):
+        return value
