@@ -3,8 +3,11 @@ from . import figures as figures
 from . import learning as learning
 from . import methods as methods
 from . import qlearning as qlearning
+from .problem import Outcome as Outcome
+from .problem import Problem as Problem
 from . import search as search
-from . import tree as tree
+from . import hypertension as hypertension
+from .tree import Tree as Tree
 from .analysis import economics as economics
 from .analysis import reported as reported
 from .analysis import scorecard as scorecard

@@ -1,88 +1,136 @@
-"""Exact solvers. They see a tree of probabilities and rewards, and nothing of blood pressure.
+"""The exact solvers: enumeration of every sequence, and backward induction."""
 
-The children of pair i are the nodes 2i + 1 and 2i + 2; the last period's children are past the end of the tree.
-"""
-
-from itertools import pairwise
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from hsddp.plumbing.compiling import compiled, inlined
-from hsddp.tree import FAILURE, SUCCESS, Shape
-
-
-@compiled
-def enumerate_policies(shape: Shape, values: np.ndarray) -> np.ndarray:
-    """[payoff, policy]: the expected total of each payoff under every sequence.
-
-    A pair is reached only by the sequences that start with its lines, and by all of them with the same
-    probability. So one pass credits each pair's expected payoff to those lines, and a sequence sums its own.
-    """
-    reach, earned = np.ones(len(shape.history)), np.zeros((len(values), 3))
-    for pair in range(len(values)):
-        this, share, line = values[pair], reach[shape.node[pair]], shape.line[pair]
-        if 2 * pair + 2 < len(reach):
-            reach[2 * pair + 1], reach[2 * pair + 2] = (
-                share * this.probability[FAILURE],
-                share * this.probability[SUCCESS],
-            )
-        for k in range(3):
-            expected = 0.0
-            for outcome in range(4):
-                expected += this.probability[outcome] * this.payoff[outcome, k]
-            earned[line, k] += share * expected
-    totals = np.empty((3, len(shape.paths)))
-    for policy in range(len(shape.paths)):
-        cost = qalys = life = 0.0
-        for period in range(shape.paths.shape[1]):
-            line = shape.paths[policy, period]
-            cost, qalys, life = cost + earned[line, 0], qalys + earned[line, 1], life + earned[line, 2]
-        totals[0, policy], totals[1, policy], totals[2, policy] = cost, qalys, life
-    return totals
-
-
-@inlined
-def backup(probability: np.ndarray, reward: np.ndarray, pair: int, failed: float, succeeded: float) -> float:
-    """A pair's expected reward, plus the expected value of its children."""
-    total = probability[pair, FAILURE] * failed + probability[pair, SUCCESS] * succeeded
-    for outcome in range(4):
-        total += probability[pair, outcome] * reward[pair, outcome]
-    return total
+from hsddp.methods import MARGIN
+from hsddp.plumbing.compiling import compiled
+from hsddp.plumbing.kinds import read
+from hsddp.space import FAILURE, SUCCESS, Space
+from hsddp.tree import AMOUNTS, COST, QALYS, Tree
 
 
 @compiled
 def backward_induction(
-    first_pair: np.ndarray, probability: np.ndarray, reward: np.ndarray
+    first_pair: np.ndarray, child: np.ndarray, probability: np.ndarray, reward: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's optimal value V = max over its pairs of E[reward + V(child)], and the pair that attains it."""
-    nodes = len(first_pair) - 1
-    value, best = np.empty(nodes), np.empty(nodes, np.int64)
-    for node in range(nodes - 1, -1, -1):
-        top, chosen = -np.inf, 0
+    """V(node) = max over its pairs of Q, where Q(pair) = E[reward + V(child)]. Gives V, and Q."""
+    end = len(first_pair) - 1
+    V, Q = np.zeros(end + 1), np.zeros(len(child))
+    for node in range(end - 1, -1, -1):
+        best = -np.inf
         for pair in range(first_pair[node], first_pair[node + 1]):
-            failed, succeeded = (value[2 * pair + 1], value[2 * pair + 2]) if 2 * pair + 2 < nodes else (0.0, 0.0)
-            q = backup(probability, reward, pair, failed, succeeded)
-            if q > top:
-                top, chosen = q, pair
-        value[node], best[node] = top, chosen
-    return value, best
+            expected = 0.0
+            for outcome in range(4):
+                expected += probability[pair, outcome] * (reward[pair, outcome] + V[child[pair, outcome]])
+            Q[pair], best = expected, max(best, expected)
+        V[node] = best
+    return V, Q
+
+
+def enumerate_sequences(space: Space, probability: np.ndarray, payoff: np.ndarray) -> np.ndarray:
+    """[policy - 1, amount]: the expected total of each payoff under every sequence.
+
+    A pair is reached only by the sequences that share its opening, and by all of them with the same probability.
+    So one pass credits each pair's expected payoff to its opening, and a sequence sums its own openings.
+    """
+    earned = np.zeros((space.opening.max() + 1, payoff.shape[-1]))
+    totals, reach = np.empty((len(space), payoff.shape[-1])), np.ones(space.end + 1)
+    _enumerate(space.node, space.child, space.opening, space.paths, probability, payoff, reach, earned, totals)
+    return totals
 
 
 @compiled
-def plan_value(plan: np.ndarray, probability: np.ndarray, reward: np.ndarray) -> float:
-    """The expected total reward of a plan: the pair taken in each outcome history."""
-    value = np.zeros(2 * len(plan))
-    for history in range(len(plan) - 1, 0, -1):
-        value[history] = backup(probability, reward, plan[history], value[2 * history], value[2 * history + 1])
-    return value[1]
+def _enumerate(
+    node: np.ndarray,
+    child: np.ndarray,
+    opening: np.ndarray,
+    paths: np.ndarray,
+    probability: np.ndarray,
+    payoff: np.ndarray,
+    reach: np.ndarray,
+    earned: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    for pair in range(len(node)):
+        share = reach[node[pair]]
+        reach[child[pair, FAILURE]] = share * probability[pair, FAILURE]
+        reach[child[pair, SUCCESS]] = share * probability[pair, SUCCESS]
+        for amount in range(payoff.shape[2]):
+            expected = 0.0
+            for outcome in range(4):
+                expected += probability[pair, outcome] * payoff[pair, outcome, amount]
+            earned[opening[pair], amount] += share * expected
+    for policy in range(len(paths)):
+        for amount in range(payoff.shape[2]):
+            total = 0.0
+            for line in range(paths.shape[1]):
+                total += earned[paths[policy, line], amount]
+            totals[policy, amount] = total
 
 
-def largest_total(shape: Shape, reward: np.ndarray) -> float:
-    """The largest total reward along any path, however unlikely."""
-    first, after = shape.first_pair[shape.first_node], np.zeros(2 * len(reward) + 1)
-    for start, end in reversed(list(pairwise(first))):
-        total = reward[start:end].copy()
-        total[:, :2] += after[2 * start + 1 : 2 * end + 1].reshape(-1, 2)
-        nodes, starts = np.unique(shape.node[start:end], return_index=True)
-        after[nodes] = np.maximum.reduceat(total.max(axis=1), starts)
-    return float(after[0])
+def solve(tree: Tree, remark: str = "") -> "Solution":
+    """Value every sequence, and find the optimum that may adapt to the history of outcomes."""
+    space = tree.space
+    V, Q = backward_induction(space.first_pair, space.child, tree.probability, tree.reward)
+
+    def best_options(nodes: np.ndarray) -> np.ndarray:
+        pairs = space.pair_at[nodes]
+        return np.where(pairs >= 0, Q[pairs], -np.inf).argmax(axis=1)
+
+    return Solution(tree, float(V[0]), space.follow(best_options), V, Q, remark)
+
+
+@dataclass(frozen=True, repr=False)
+class Solution:
+    tree: Tree
+    optimum: float  # net benefit of the best adaptive plan: what regret is measured from
+    plan: np.ndarray
+    V: np.ndarray  # [node] the net benefit still to come, under the best plan from there
+    Q: np.ndarray  # [pair] the same, once its option is given
+    remark: str = ""
+
+    def __repr__(self) -> str:
+        closing = f"Adaptive optimum: {self.optimum:,.0f} GBP\n{self.remark}".strip()
+        return f"{self.tree.title}\n\n{printed(self.table)}\n\n{closing}"
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Every sequence, best first. Its success rate is the chance that the last period ends in Success."""
+        tree, space = self.tree, self.tree.space
+        totals = enumerate_sequences(space, tree.probability, tree.payoff)
+        ends_well = np.zeros((len(space.node), 4, 1))
+        ends_well[space.period[space.node] == space.periods - 1, SUCCESS] = 1
+        columns = {
+            "sequence": space.sequences,
+            "cost": totals[:, COST],
+            "qalys": totals[:, QALYS],
+            "net_benefit": tree.net_benefit(totals),
+            "regret": self.regret(tree.net_benefit(totals)),
+            **dict(zip(AMOUNTS[2:], totals.T[2:], strict=False)),
+            "success_rate": enumerate_sequences(space, tree.probability, ends_well)[:, 0],
+            "first_line": space.named(space.policies[:, 0]),
+        }
+        table = pd.DataFrame(columns, pd.RangeIndex(1, len(space) + 1, name="policy"))
+        return table.sort_values("net_benefit", ascending=False, kind="stable")
+
+    @property
+    def best(self) -> pd.Series:
+        return self.table.iloc[0]
+
+    def regret(self, net_benefit: Any) -> Any:
+        return np.round(self.optimum - net_benefit, 6) + 0.0  # or rounding error alone would make it 1e-10, or -0
+
+    def near_optimal(self, margin: float = 500) -> pd.DataFrame:
+        """The sequences within `margin` GBP of the best."""
+        return self.table[self.table.net_benefit >= self.best.net_benefit - read("margin", margin, MARGIN)]
+
+
+def printed(table: pd.DataFrame) -> str:
+    """A table's first ten rows, with money in whole pounds."""
+    money: Any = dict.fromkeys(["cost", "net_benefit", "regret", "loss", "net_benefit_se", "loss_se"], "{:,.0f}".format)
+    return table.head(10).round(3).to_string(formatters=money)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hsddp import exact
-from hsddp.hypertension.model import Model
-from hsddp.tree import history_label
+from hsddp.agent import row_of
+from hsddp.space import EVENT, OUTCOMES, histories_in
+from hsddp.tree import Tree
 
 
 def checkpoints(cases: int) -> list[int]:
@@ -19,45 +20,46 @@ def checkpoints(cases: int) -> list[int]:
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """What was learned. `Q`, `OptSeq`, `MaxV` and `policy` are the first seed's; the rest covers every seed."""
+    """What was learned. `Q`, `OptSeq`, `MaxV`, `policy` and `last_case` are the first seed's; the rest covers all."""
 
-    model: Model
+    tree: Tree
     settings: dict[str, Any]
     q: np.ndarray  # [row, option]
-    row: np.ndarray  # [node] its row
-    plans: np.ndarray  # [seed, checkpoint, outcome history] the pair taken
-    calls: np.ndarray  # [seed, checkpoint] one-period evaluations so far
+    path: np.ndarray  # [period] the steps of the last case
+    plans: np.ndarray  # [seed, checkpoint, history] the pair taken
+    evaluations: np.ndarray  # [seed, checkpoint] of the one-period model, so far
     mDiscrepancy: np.ndarray  # [seed, window of 100 cases]
 
     @property
     def is_yardstick(self) -> bool:
-        """Whether the learner read the model's probabilities."""
+        """Whether the learner's targets read the model's probabilities."""
         return self.settings["target"] == "expected"
 
     @cached_property
-    def optimum(self) -> float:
-        return self.model.solve().optimum
+    def solution(self) -> exact.Solution:
+        return exact.solve(self.tree)
 
     @cached_property
     def history(self) -> pd.DataFrame:
         """A row for each seed at each checkpoint: what a run of that many cases would have ended with."""
-        model, marks, periods = self.model, checkpoints(self.settings["cases"]), self.model.space.periods
+        space, marks = self.tree.space, checkpoints(self.settings["cases"])
         plans = self.plans.reshape(-1, self.plans.shape[-1])
-        value = np.array([exact.plan_value(plan, model.probability, model.reward) for plan in plans])
-        lines = np.array(model.space.options, object)[model.space.shape.option[plans[:, 2 ** np.arange(periods)]]]
+        value = self.tree.value(plans)
+        all_failed = [histories_in(period).start for period in range(space.periods)]
+        lines = space.named(space.option[plans[:, all_failed]])
         return pd.DataFrame(
             {
                 "seed": np.repeat(self.settings["seed"] + np.arange(self.settings["seeds"]), len(marks)),
                 "cases": np.tile(marks, self.settings["seeds"]),
                 "first_line": lines[:, 0],
                 "net_benefit": value,
-                "regret": model.solve().regret(value),
-                "sequence": [" > ".join(each) for each in lines],  # while every line fails
-                "evaluations": self.calls.ravel(),
+                "regret": self.solution.regret(value),
+                "sequence": [" > ".join(each) for each in lines],
+                "evaluations": self.evaluations.ravel(),
             }
         )
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each seed, after the last case."""
         final = self.history[self.history.cases == self.settings["cases"]]
@@ -70,65 +72,68 @@ class Run:
         return {"first_line": self.table.first_line.mode()[0], **{str(name): value for name, value in medians.items()}}
 
     @property
+    def plan(self) -> np.ndarray:
+        return self.plans[0, -1]
+
+    @property
     def policy(self) -> pd.DataFrame:
-        return self.model.describe(self.plans[0, -1])
+        """The learned option in each history, the share of patients who get there, and its Q-value."""
+        space = self.tree.space
+        rows = row_of(space, self.settings["rows"])[space.node[self.plan]]
+        return self.tree.describe(self.plan).assign(q=self.q[rows, space.option[self.plan]])
 
     @cached_property
     def Q(self) -> list[pd.DataFrame]:
         """Q1, Q2, ...: the last is terminal and stays 0. Rows that remember drugs are labelled with them."""
-        space, shape, tables = self.model.space, self.model.space.shape, []
-        for period, columns in enumerate(space.search_spaces):
-            labels = [history_label(history) for history in range(2**period, 2 ** (period + 1))]
-            rows = self.q[2**period - 1 : 2 ** (period + 1) - 1, : len(columns)]
+        space, tables = self.tree.space, []
+        for period, columns in enumerate(space.columns):
+            labels, rows = space.histories[histories_in(period)], self.q[histories_in(period)]
             if period == space.periods:
                 rows = np.zeros((len(labels), len(columns)))
             elif self.settings["rows"] == "drugs":
-                nodes = range(*shape.first_node[period : period + 2])
-                labels, rows = [space.label(node) for node in nodes], self.q[nodes, : len(columns)]
-            tables.append(pd.DataFrame(rows, pd.Index(labels, name="history"), columns))
+                nodes = np.flatnonzero(space.period == period)
+                labels, rows = [space.label(node) for node in nodes], self.q[nodes]
+            tables.append(pd.DataFrame(rows[:, columns], pd.Index(labels, name="history"), space.named(columns)))
         return tables
 
-    def _along_histories(self, by_history: np.ndarray) -> pd.DataFrame:
-        periods = self.model.space.periods
-        last = np.arange(2 ** (periods - 1), 2**periods)
-        index = pd.Index(map(history_label, last), name="history")
-        return pd.DataFrame(
-            by_history[last[:, None] >> np.arange(periods)[::-1]], index, [f"t{t + 1}" for t in range(periods)]
-        )
+    def _along_histories(self, by_history: pd.Series) -> pd.DataFrame:
+        last = self.Q[-1].index[::2].str[:-2]
+        return pd.DataFrame({f"t{t + 1}": by_history[last.str[: 2 * t + 1]].to_numpy() for t in range(len(self.Q) - 1)}, last)
 
     @property
     def OptSeq(self) -> pd.DataFrame:
         """The learned options, period by period, along every path to the last period."""
-        return self._along_histories(np.array(["", *self.policy.option], object))
-
-    @property
-    def values(self) -> np.ndarray:
-        """[outcome history] the Q-value of the option that the first seed takes there."""
-        shape, plan = self.model.space.shape, self.plans[0, -1]
-        return self.q[self.row[shape.node[plan]], shape.option[plan]]
+        return self._along_histories(self.policy.option)
 
     @property
     def MaxV(self) -> pd.DataFrame:
         """The Q-values of the options in OptSeq."""
-        return self._along_histories(self.values)
+        return self._along_histories(self.policy.q)
+
+    @property
+    def last_case(self) -> pd.DataFrame:
+        """What the last patient was given in each period, and what came of it."""
+        history, rows = "1", []
+        for step in self.path[:-1]:
+            rows.append((history, self.tree.space.options[step["option"]], OUTCOMES[step["outcome"]], step["reward"]))
+            history += f",{step['outcome'] + 1}"
+            if step["outcome"] >= EVENT:
+                break
+        periods = pd.RangeIndex(1, len(rows) + 1, name="period")
+        return pd.DataFrame(rows, periods, ["history", "option", "outcome", "reward"])
 
     def __repr__(self) -> str:
-        s, first, options = self.settings, self.table.iloc[0], ["", *self.policy.option]
-
-        def branch(history: int, depth: int) -> list[str]:
-            after = f"{'  ' * depth}{('Failure', 'Success')[history % 2]}: " if depth else ""
-            children = (2 * history, 2 * history + 1) if 2 * history < len(options) else ()
-            return [after + options[history], *(line for each in children for line in branch(each, depth + 1))]
-
-        lines = [
-            f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:",
-            *branch(1, 0),
-        ]
-        lines += [f"Net benefit {first.net_benefit:,.0f} GBP, optimum {self.optimum:,.0f}, regret {first.regret:,.0f}"]
+        s, first = self.settings, self.table.iloc[0]
+        lines = [self.tree.title, f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:"]
+        for history, option in self.policy.option.sort_index().items():
+            outcomes = str(history).split(",")[1:]
+            lines.append(f"{'  ' * len(outcomes)}{OUTCOMES[int(outcomes[-1]) - 1]}: {option}" if outcomes else option)
+        optimum = self.solution.optimum
+        lines.append(f"Net benefit {first.net_benefit:,.0f} GBP, optimum {optimum:,.0f}, regret {first.regret:,.0f}")
         if s["seeds"] > 1:
             low, median, high = self.table.regret.quantile([0.1, 0.5, 0.9])
             spread = f"10th to 90th centile {low:,.0f} to {high:,.0f}"
-            lines += [f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP ({spread})"]
+            lines.append(f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP ({spread})")
         if self.is_yardstick:
-            lines += ["This learner reads the model's probabilities: take it as a yardstick for the model-free ones."]
+            lines.append("This learner reads the model's probabilities: take it as a yardstick for the model-free ones.")
         return "\n".join(lines)

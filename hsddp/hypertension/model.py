@@ -1,116 +1,120 @@
 """The model as its users see it: inputs in, a valued tree and its exact solution out."""
 
 import math
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hsddp import exact
-from hsddp.hypertension import lifetime, quadrature, record
-from hsddp.hypertension import quarter as evaluation
-from hsddp.hypertension.risk import COST, QALYS, SBP_FLOOR
-from hsddp.inputs.folder import resolve
-from hsddp.methods import MARGIN
-from hsddp.plumbing.kinds import InputError, read
-from hsddp.tree import DEATH, EVENT, FAILURE, SUCCESS, Space, child, history_label
+from hsddp.hypertension import quadrature, quarter, rules
+from hsddp.hypertension.record import records
+from hsddp.hypertension.risk import SBP_FLOOR
+from hsddp.inputs.folder import Inputs, resolve
+from hsddp.plumbing.kinds import InputError, fold
+from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
+from hsddp.tree import Tree
 
-NEAR_OPTIMAL = 500
-
-
-def printed(table: pd.DataFrame) -> str:
-    """A table's first ten rows, with money in whole pounds."""
-    money: Any = dict.fromkeys(["cost", "net_benefit", "regret", "loss", "net_benefit_se", "loss_se"], "{:,.0f}".format)
-    return table.head(10).round(3).to_string(formatters=money)
+Policy = int | str | None  # a number, a sequence, "best", "guideline", or for no treatment "none", 0 or None
 
 
-class Model:
-    """The decision problem for one population.
+class Model(Tree):
+    """The hypertension problem for one population.
 
-    Keywords are settings (`age`, `sex`, `sbp_mean`, `sbp_sd`, `wtp`, `discount_rate`, `periods`, `structure`,
-    `inputs`) or any other input by its row's name: `Model(age=70, **{"drug_price.D": 10})`.
+    A setting left as None comes from the inputs: the shipped ones, or the folder `inputs`. `structure` is "clinical"
+    for drawing conclusions (the default), or "thesis" for our nearest reading of the thesis. Any other input goes by
+    its row's name: `Model(age=70, visit_cost=50, **{"drug_price.D": 10})`.
     """
 
-    def __init__(self, **settings: Any) -> None:
-        self.inputs = resolve(**settings)
-        self.wtp: float = self.inputs["wtp"]
-        self.space = Space(list(self.inputs.classes), self.inputs["periods"])
-        self.record = record.records(self.inputs)[0]
-        self.mortality = record.mortality(self.inputs)
-        self.basis, self.rules = self._precision()
+    def __init__(
+        self,
+        *,
+        age: float | None = None,
+        sex: str | None = None,
+        sbp_mean: float | None = None,
+        sbp_sd: float | None = None,
+        wtp: float | None = None,
+        discount_rate: float | None = None,
+        periods: int | None = None,
+        structure: str | None = None,
+        inputs: str | Path | Inputs | None = None,
+        **rows: Any,
+    ) -> None:
+        cohort = {"age": age, "sex": sex, "sbp_mean": sbp_mean, "sbp_sd": sbp_sd}
+        analysis = {"wtp": wtp, "discount_rate": discount_rate, "periods": periods, "structure": structure}
+        self.inputs = resolve(inputs, **cohort, **analysis, **rows)
+        self.menu, self.no_treatment = rules.ruled(self.inputs), rules.only(self.inputs)
+        self.setting = quarter.setting(records(self.inputs)[0], *_precision(self.inputs))
+        self.valued = quarter.evaluate(self.setting, self.menu)
+        super().__init__(self.menu.space, self.valued.probability, self.valued.payoff, self.inputs["wtp"])
 
     def __repr__(self) -> str:
         shown = {name: self.inputs[name] for name in ("age", "sex", "sbp_mean", "sbp_sd", "wtp", "structure")}
         return f"Model({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
-    def _precision(self) -> tuple[quadrature.Basis, quadrature.Rules]:
-        """Polynomials that span every SBP within reach, and the effort to spend on quadrature.
-
-        An error in GBP grows with the discounted years at stake and with SBP, and so must the number of points.
-        """
-        age, mean, clinical = self.inputs["age"], self.inputs["sbp_mean"], self.inputs.structure == "clinical"
-        years = sum((1 + self.inputs["discount_rate"]) ** -year for year in range(max(85 - int(age), 8)))
-        stakes = max(math.log2(years / 17), 0)
-        sd = math.hypot(self.inputs["sbp_sd"], 2 * self.inputs["maintenance_sd"])
-        extra = 2 * stakes + (self.inputs["sex"] == "female")  # women's risk rises more steeply with SBP
-        if clinical:
-            basis = quadrature.hermite_basis(0.85 * mean, math.hypot(0.8 * sd, 10), math.ceil(6 + sd / 5 + extra))
-        else:
-            points = max((mean + 4 * sd - SBP_FLOOR) / 36, 5.5) + extra
-            basis = quadrature.chebyshev_basis(SBP_FLOOR, mean + 4 * sd, math.ceil(points))
-        return basis, quadrature.rules()._replace(effort=max(mean / 175, 1) ** 2 + 0.6 * stakes)
+    @cached_property
+    def title(self) -> str:
+        others = self.edits.used.drop(["age", "sex", "sbp_mean"], errors="ignore")
+        edits = ", ".join(f"{name} = {used}" if len(used) < 30 else str(name) for name, used in others.items())
+        edited = f". Edited inputs: {textwrap.shorten(edits, 70, placeholder=' ...')}" if edits else ""
+        return self.inputs.population + edited
 
     def changed(self, **settings: Any) -> "Model":
         """This model with some settings or inputs changed."""
         return Model(**{"inputs": self.inputs} | settings)
 
-    def value_tree(self, p: Any, out: np.ndarray) -> np.ndarray:
-        """Fill `out` for the record of inputs `p`, and give every policy's (cost, QALYs, life years)."""
-        evaluation.evaluate(p, self.mortality, self.space.shape, self.basis, self.rules, out)
-        return exact.enumerate_policies(self.space.shape, out)
+    def unruled(self) -> Tree:
+        menu = rules.unruled(self.inputs)
+        valued = quarter.evaluate(self.setting, menu)
+        return Tree(menu.space, valued.probability, valued.payoff, self.wtp)
 
-    @cached_property
-    def _valued(self) -> tuple[np.ndarray, np.ndarray]:
-        values = np.empty(len(self.space.shape.node), evaluation.PAIR)
-        return values, self.value_tree(self.record, values)
+    def totals(self, record: Any = None) -> np.ndarray:
+        """[policy, (cost, QALYs, life years)], where policy 0 is no treatment.
 
-    @property
-    def values(self) -> np.ndarray:
-        """A record for each pair of the tree: see `evaluation.PAIR`."""
-        return self._valued[0]
+        `record` values the same policies on other values of the inputs: it is an element of `record.records`.
+        """
+        within = self.setting if record is None else quarter.setting(record, self.setting.basis, self.setting.rules)
+        parts = []
+        for menu in (self.no_treatment, self.menu):
+            valued = quarter.evaluate(within, menu)
+            parts.append(exact.enumerate_sequences(menu.space, valued.probability, valued.payoff))
+        return np.concatenate(parts)
 
-    @cached_property
-    def probability(self) -> np.ndarray:
-        """[pair, outcome]"""
-        return np.ascontiguousarray(self.values["probability"])
-
-    @property
-    def totals(self) -> np.ndarray:
-        """[(cost, QALYs, life years), policy - 1], discounted."""
-        return self._valued[1]
-
-    def net_benefit(self, totals: np.ndarray) -> np.ndarray:
-        return self.wtp * totals[QALYS] - totals[COST]
-
-    @cached_property
-    def reward(self) -> np.ndarray:
-        """[pair, outcome] net benefit, discounted to the start."""
-        return self.net_benefit(np.moveaxis(self.values["payoff"], -1, 0))
-
-    def untreated(self, p: Any = None) -> np.ndarray:
-        """(cost, QALYs, life years) with no treatment."""
-        return lifetime.untreated(self.record if p is None else p, self.mortality, self.basis)
+    def solve(self) -> exact.Solution:
+        """Value every sequence, and find the optimum that may adapt to the history of outcomes."""
+        nothing = quarter.evaluate(self.setting, self.no_treatment)
+        untreated = self.net_benefit(exact.enumerate_sequences(self.no_treatment.space, nothing.probability, nothing.payoff))
+        lead = untreated[0] - self.net_benefit(exact.enumerate_sequences(self.space, self.probability, self.payoff)).max()
+        remark = f"No treatment: {untreated[0]:,.0f} GBP"
+        if lead > 0:
+            remark += f", which is better than every sequence, by {lead:,.0f} GBP or more"
+        return exact.solve(self, remark)
 
     def guideline(self) -> int:
         """The number of the policy that follows the guideline's steps at this age."""
-        steps = {line: option for (line, age), option in self.inputs.guideline.items() if age <= self.inputs["age"]}
         try:
-            return self.space.number(" > ".join(steps.get(line + 1, "") for line in range(self.space.periods)))
+            return self.space.number(" > ".join(self.inputs.guideline_lines()))
         except InputError as error:
             raise InputError(f"guideline.csv does not give a feasible policy: {error}") from None
+
+    def policy(self, policy: Policy) -> int:
+        """A policy's number, however it is named. No treatment is 0, and "best" is the best sequence."""
+        match fold(str(policy)):
+            case "none" | "0" | "no_treatment":
+                return 0
+            case "best":
+                return int(self.solve().table.index[0])
+            case "guideline":
+                return self.guideline()
+        return self.space.number(str(policy))
+
+    def sequence(self, policy: Policy) -> str:
+        number = self.policy(policy)
+        return " > ".join(self.space.named(self.space.policies[number - 1])) if number else "no treatment"
 
     @cached_property
     def edits(self) -> pd.DataFrame:
@@ -130,65 +134,27 @@ class Model:
         table.loc[edited, "source"] = "your own; shipped: " + self.edits.shipped[edited]
         return table
 
-    def solve(self) -> "Solution":
-        """Value every sequence, and find the optimum that may adapt to the outcome history."""
-        value, best = exact.backward_induction(self.space.shape.first_pair, self.probability, self.reward)
-        return Solution(self, float(value[0]), self.follow(lambda node: best[node]))
 
-    def follow(self, choose: Any) -> np.ndarray:
-        """The plan, a pair for each outcome history, of a rule that picks a pair at each node."""
-        plan = np.zeros(2**self.space.periods, int)
-        for history in range(1, len(plan)):
-            plan[history] = choose(child(plan[history // 2], history % 2) if history > 1 else 0)
-        return plan
+def _precision(inputs: Inputs) -> tuple[quadrature.Basis, quadrature.Rules]:
+    """Polynomials that span every SBP within reach, and the effort to spend on quadrature.
 
-    def describe(self, plan: np.ndarray) -> pd.DataFrame:
-        """A plan's option in each outcome history, and the share of the cohort that gets there."""
-        reach = np.ones(len(plan))
-        for history in range(2, len(plan)):
-            reach[history] = reach[history // 2] * self.probability[plan[history // 2], history % 2]
-        histories = pd.Index(map(history_label, range(1, len(plan))), name="history")
-        options = [self.space.options[option] for option in self.space.shape.option[plan[1:]]]
-        return pd.DataFrame({"option": options, "reach": reach[1:]}, histories)
-
-    def policy_table(self, totals: np.ndarray) -> pd.DataFrame:
-        numbers = pd.RangeIndex(1, len(self.space) + 1, name="policy")
-        columns = {"cost": totals[COST], "qalys": totals[QALYS], "net_benefit": self.net_benefit(totals)}
-        return pd.DataFrame({"sequence": self.space.sequences, **columns}, numbers)
-
-
-@dataclass(frozen=True, repr=False)
-class Solution:
-    model: Model
-    optimum: float  # net benefit of the best adaptive plan: what regret is measured from
-    plan: np.ndarray
-
-    def __repr__(self) -> str:
-        return f"{printed(self.table)}\n\nAdaptive optimum: {self.optimum:,.0f} GBP"
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """Every sequence, best first."""
-        model, shape = self.model, self.model.space.shape
-        table = model.policy_table(model.totals)
-        ends_well = np.zeros_like(model.values)  # pays 1 for a Success in the last period
-        ends_well["probability"] = model.probability
-        ends_well["payoff"][shape.first_pair[shape.first_node[-2]] :, SUCCESS] = 1
-        table["regret"] = self.regret(table.net_benefit)
-        table["life_years"] = model.totals[2]
-        table["success_rate"] = exact.enumerate_policies(shape, ends_well)[0]
-        table["first_line"] = model.space.first_lines
-        return table.sort_values("net_benefit", ascending=False, kind="stable")
-
-    def regret(self, net_benefit: Any) -> Any:
-        return np.round(self.optimum - net_benefit, 6) + 0.0  # or rounding error alone would make it 1e-10, or -0
-
-    @property
-    def best(self) -> pd.Series:
-        return self.table.iloc[0]
-
-    def near_optimal(self, margin: float = NEAR_OPTIMAL) -> pd.DataFrame:
-        return self.table[self.table.net_benefit >= self.best.net_benefit - read("margin", margin, MARGIN)]
+    An error in GBP grows with the discounted years at stake and with SBP, and so must the number of points. The
+    counts are about the least that keep every policy within 10 GBP of the tests' brute-force model.
+    """
+    mean = inputs["sbp_mean"]
+    years = sum((1 + inputs["discount_rate"]) ** -year for year in range(max(85 - int(inputs["age"]), 8)))
+    stakes = max(math.log2(years / 17), 0)  # doublings over the base case's 17 discounted years to the age of 85
+    sd = math.hypot(inputs["sbp_sd"], 2 * inputs["maintenance_sd"])  # up to four quarters of noise are added
+    extra = 2 * stakes + (inputs["sex"] == "female")  # women's risk rises more steeply with SBP
+    if inputs.structure == "clinical":
+        # Two or three drugs leave about 0.85 of the mean and 0.8 of the spread, and options differ by some 10 mmHg.
+        basis = quadrature.hermite_basis(0.85 * mean, math.hypot(0.8 * sd, 10), math.ceil(6 + sd / 5 + extra))
+    else:
+        highest = mean + 4 * sd
+        points = max((highest - SBP_FLOOR) / 36, 5.5) + extra  # a point for every 36 mmHg, and at least six
+        basis = quadrature.chebyshev_basis(SBP_FLOOR, highest, math.ceil(points))
+    # A fall is relative, so its variance in mmHg grows as the square of SBP. The base case, near 175, has effort 1.
+    return basis, quadrature.rules()._replace(effort=max(mean / 175, 1) ** 2 + 0.6 * stakes)
 
 
 class State(NamedTuple):
@@ -198,27 +164,23 @@ class State(NamedTuple):
     drugs: Sequence[str] = ()
 
 
-class Step(NamedTuple):
+class Evaluation(NamedTuple):
     IR: float  # expected net benefit of the period, discounted to the start
     fProb: np.ndarray  # Failure or Event, Success, Death
     fSBP: np.ndarray  # mean SBP after Failure, after Success
     fSBPSD: np.ndarray
 
 
-def EvModelDC(model: Model, state: State, option: str) -> Step:
+def EvModelDC(model: Model, state: State, option: str) -> Evaluation:
     """The chapter's one-period evaluation: `EvModelDC(model, State((1, 1), ["A"]), "D+A")`."""
-    (outcomes, drugs), node = state, 0
-    if tuple(outcomes) not in [each for space in model.space.health_spaces[:-1] for each in space]:
-        raise InputError(f"outcomes must be 1 and then at most {model.space.periods - 1} of 1 or 2, not {outcomes}")
+    (outcomes, drugs), space, node = state, model.space, 0
+    if not any(tuple(outcomes) in states for states in space.health_spaces[:-1]):
+        raise InputError(f"outcomes must be 1 and then at most {space.periods - 1} of 1 or 2, not {outcomes}")
     if len(drugs) != len(outcomes) - 1:
         raise InputError(f"the outcomes {outcomes} need {len(outcomes) - 1} drugs before them, not {drugs}")
     for drug, outcome in zip(drugs, outcomes[1:], strict=True):
-        node = child(model.space.pair(node, drug), outcome - 1)
-    pair = model.space.pair(node, option)
-    p, mean, variance = model.probability[pair], model.values["sbp"][pair, :2], model.values["variance"][pair, :2]
-    return Step(
-        float(p @ model.reward[pair]),
-        np.array([p[FAILURE] + p[EVENT], p[SUCCESS], p[DEATH]]),
-        mean.copy(),
-        variance**0.5,
-    )
+        node = space.child[space.pair(node, drug), outcome - 1]
+    pair = space.pair(node, option)
+    p, sbp = model.probability[pair], model.valued.sbp[pair]
+    fProb = np.array([p[FAILURE] + p[EVENT], p[SUCCESS], p[DEATH]])
+    return Evaluation(float(model.expected_reward[pair]), fProb, sbp["mean"][:2].copy(), sbp["variance"][:2] ** 0.5)

@@ -8,9 +8,9 @@ import numpy as np
 
 from hsddp.plumbing.compiling import compiled, inlined
 
-MOST_TERMS = 20
+MOST_TERMS = 20  # past this, fitting a polynomial in doubles loses more than it gains
 POLYNOMIALS = np.dtype(
-    [("origin", "f8"), ("floored", "i4"), ("terms", "i4"), *((name, "f8", (MOST_TERMS,)) for name in "abc")], align=True
+    [("origin", "f8"), ("floored", "i4"), ("terms", "i4"), ("coefficients", "f8", (MOST_TERMS, 3))], align=True
 )
 
 
@@ -52,9 +52,10 @@ def rules() -> Rules:
     """Gauss-Hermite rules, then for steep integrands the trapezoid rule, which wastes no points in the tails."""
     orders, spacings = [1, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20], [0.5, 0.3, 0.15, 0.07]
     each = [np.polynomial.hermite_e.hermegauss(order) for order in orders]
+    # Five SDs leave out 3e-7 of patients. The range runs further up, since the response is skewed that way.
     each += [(z, np.exp(-(z**2) / 2)) for z in (np.arange(-5.0, 5.8, spacing) for spacing in spacings)]
     first = np.cumsum([0, *(len(z) for z, _ in each)], dtype=np.uint32)
-    as_good = orders + [int((math.pi / spacing) ** 2) for spacing in spacings]
+    as_good = orders + [int((math.pi / spacing) ** 2) for spacing in spacings]  # order n has a spacing of pi / sqrt(n)
     rule = np.searchsorted(as_good, np.arange(as_good[-1] + 1))
     span = np.stack([first[rule], first[rule + 1]], axis=1)
     return Rules(span, np.concatenate([z for z, _ in each]), np.concatenate([w / w.sum() for _, w in each]))
@@ -67,7 +68,7 @@ def _normal_table() -> np.ndarray:
     return np.stack([below[:-1], np.diff(below), shortfall[:-1], np.diff(shortfall)], axis=1)
 
 
-_PER_SD, _LIMIT = 128, 8
+_PER_SD, _LIMIT = 128, 8  # rows that are straight to 4e-6, out to where a tail is lost in rounding
 _TABLE = _normal_table()
 
 
@@ -84,21 +85,11 @@ def normal(z: float) -> tuple[float, float]:
     return _TABLE[row, 0] + (position - row) * _TABLE[row, 1], _TABLE[row, 2] + (position - row) * _TABLE[row, 3]
 
 
-@compiled
 def fitted(basis: Basis, values: np.ndarray) -> np.ndarray:
-    """For each row of values [row, point, 3], the three polynomials through them."""
-    result = np.empty(len(values), POLYNOMIALS)
-    for row in range(len(values)):
-        this = result[row]
-        this.origin, this.floored, this.terms = basis.origin, basis.floored, len(basis.sbp)
-        for power in range(len(basis.sbp)):
-            a = b = c = 0.0
-            for point in range(len(basis.sbp)):
-                weight = basis.fit[power, point]
-                a += weight * values[row, point, 0]
-                b += weight * values[row, point, 1]
-                c += weight * values[row, point, 2]
-            this.a[power], this.b[power], this.c[power] = a, b, c
+    """For values [..., point, 3], the three polynomials through them."""
+    result = np.empty(values.shape[:-2], POLYNOMIALS)
+    result["origin"], result["floored"], result["terms"] = basis.origin, basis.floored, len(basis.sbp)
+    np.matmul(basis.fit, values, out=result["coefficients"][..., : len(basis.sbp), :])
     return result
 
 
@@ -114,10 +105,23 @@ def expect(these: Any, mean: float, variance: float) -> tuple[float, float, floa
         sd = math.sqrt(variance)
         lower, moment = normal(mean / sd)
         moment *= sd
-    a, b, c, spread = these.a[0], these.b[0], these.c[0], variance
-    for k in range(1, MOST_TERMS):
+    a, b, c, spread = these.coefficients[0, 0], these.coefficients[0, 1], these.coefficients[0, 2], variance
+    for k in range(1, MOST_TERMS):  # a fixed range, so that it is unrolled
         if k == these.terms:
             break
-        a, b, c = a + these.a[k] * moment, b + these.b[k] * moment, c + these.c[k] * moment
+        a += these.coefficients[k, 0] * moment
+        b += these.coefficients[k, 1] * moment
+        c += these.coefficients[k, 2] * moment
         lower, moment, spread = moment, mean * moment + spread * lower, spread + variance
     return a, b, c
+
+
+def weights(basis: Basis, mean: float, variance: float) -> np.ndarray:
+    """A Normal as weights on the basis's points, under which its polynomials have their true means."""
+    one_point_each = fitted(basis, np.eye(len(basis.sbp))[:, :, None].repeat(3, axis=2))
+    return np.array([_first_mean(each, mean, variance) for each in one_point_each])
+
+
+@compiled
+def _first_mean(these: Any, mean: float, variance: float) -> float:
+    return expect(these, mean, variance)[0]

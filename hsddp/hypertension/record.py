@@ -1,4 +1,4 @@
-"""The inputs as compiled code reads them: one record of doubles, with a field for each input."""
+"""The inputs as compiled code reads them: one record of doubles, called `p`, with a field for each input."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,15 +7,17 @@ import numpy as np
 
 from hsddp.inputs.folder import Inputs
 from hsddp.inputs.schema import ALONE, CLASSES, MOST_CLASSES, ROWS, SEXES, row_name
-from hsddp.inputs.tables import OLDEST_TABULATED
 
-_FIELDS = {name: subjects for name, (subjects, _) in ROWS.items() if name != "sex" and not name.startswith("scenario")}
+AGES = 133  # the highest final_age is 130, and a last cycle may reach into two more years of age
+
+_FIELDS = {name: row[0] for name, row in ROWS.items() if name != "sex" and not name.startswith("scenario")}
 _SIZES = {ALONE: (), SEXES: (), CLASSES: (MOST_CLASSES,)}
-RECORD = np.dtype(
+_LAYOUT = np.dtype(
     [(name, "f8", _SIZES.get(subjects, (len(subjects),))) for name, subjects in _FIELDS.items()]
-    + [("male", "f8"), ("clinical", "f8")],
+    + [("male", "f8"), ("clinical", "f8"), ("death_rate", "f8", (AGES,)), ("circulatory_share", "f8", (AGES,))],
     align=True,
 )
+RECORD = np.dtype((np.record, _LAYOUT))  # whose fields are attributes in Python too
 
 
 def records(inputs: Inputs, varied: Mapping[str, Any] | None = None) -> np.ndarray:
@@ -23,6 +25,9 @@ def records(inputs: Inputs, varied: Mapping[str, Any] | None = None) -> np.ndarr
     values = inputs.values() | dict(varied or {})
     result = np.zeros(max(map(np.size, (varied or {}).values()), default=1), RECORD)
     result["male"], result["clinical"] = inputs["sex"] == "male", inputs.structure == "clinical"
+    start = int(inputs["age"])
+    life_table = np.array([inputs.deaths(age) for age in range(start, AGES)])
+    result["death_rate"][:, start:], result["circulatory_share"][:, start:] = life_table.T
     for name, subjects in _FIELDS.items():
         if subjects is CLASSES:
             for index, each in enumerate(inputs.classes):
@@ -33,11 +38,3 @@ def records(inputs: Inputs, varied: Mapping[str, Any] | None = None) -> np.ndarr
             for index, subject in enumerate(subjects):
                 result[name][:, index] = values[row_name(name, subject)]
     return result
-
-
-def mortality(inputs: Inputs) -> np.ndarray:
-    """[year of age, (all causes, other than circulatory)] death rates."""
-    rate, circulatory = np.array(
-        [inputs.life_table.get((inputs["sex"], age), (np.nan, np.nan)) for age in range(OLDEST_TABULATED + 1)]
-    ).T
-    return np.stack([rate, rate * (1 - circulatory)], axis=1)

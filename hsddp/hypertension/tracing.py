@@ -1,105 +1,157 @@
 """A cohort followed forward, step by step. The model values it backward, so each is a check on the other."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from hsddp.hypertension import lifetime, quadrature, risk
-from hsddp.hypertension import quarter as evaluation
-from hsddp.hypertension.model import Model
-from hsddp.hypertension.risk import DIABETES
-from hsddp.inputs.schema import EVENTS
-from hsddp.tree import DEATH, EVENT, FAILURE, SUCCESS, history_label
+from hsddp.hypertension import lifetime, quadrature, quarter, risk, rules
+from hsddp.hypertension.model import Model, Policy
+from hsddp.hypertension.pressure import EVERYONE
+from hsddp.hypertension.risk import CVD_EVENTS, DIABETES
+from hsddp.inputs.schema import CONDITIONS, EVENTS
+from hsddp.plumbing.kinds import fold
+from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
 
-STATES = ["Well", "Diabetes", *(f"{event}, {when}" for when in ("first year", "later") for event in EVENTS)]
-WELL, DIABETIC, FIRST, LATER = 0, 1, slice(2, 6), slice(6, 10)
+FIRST_YEAR = [f"{event}, first year" for event in EVENTS]
+LATER = [f"{event}, later" for event in EVENTS]
+STATES = ["Well", "Diabetes", *FIRST_YEAR, *LATER]
+EVENT_COLUMNS = [fold(condition) for condition in CONDITIONS]
+COST_COLUMNS = ["drug_cost", "monitoring_cost", "care_cost"]
+COLUMNS = [
+    *("phase", "period", "start", "age", "state", "option", "cohort", "cvd_events", "running_cost", "event_cost"),
+    *("undiscounted_qalys", "undiscounted_years", "wtp", "discount_start", "discount_middle"),
+    *("cost", "qalys", "net_benefit", *COST_COLUMNS, *EVENT_COLUMNS, "deaths"),
+]
 
-
-def _weights(model: Model, mean: float, variance: float) -> np.ndarray:
-    """A Normal as weights on the basis's points, under which the model's polynomials have their true means."""
-    cardinal = quadrature.fitted(model.basis, np.eye(len(model.basis.sbp))[:, :, None].repeat(3, axis=2))
-    return np.array([quadrature.expect(each, mean, variance)[0] for each in cardinal])
-
-
-def _years(model: Model, options: np.ndarray, cohort: np.ndarray, quarters: int) -> pd.DataFrame:
-    """The rest of life of `cohort` [state, option, SBP point], which enters after so many quarters."""
-    p, cohort = model.record, cohort.reshape(len(STATES), -1)
-    h, price = lifetime.lane_hazards(p, options, model.basis.sbp), options["price"].repeat(len(model.basis.sbp))
-    terms = np.array([lifetime.state_terms(p, diabetic) for diabetic in (False, True)]).T[..., None]
-    quality = np.r_[terms[3, :, 0], p["utility_multiplier_first_year"], p["utility_multiplier_later"][:4]]
-    care = np.r_[terms[4, :, 0], np.zeros(4), p["cost_later"][:4]]
-    lump = np.r_[0, 0, p["cost_first_6_months"] + p["cost_later"][:4] / 2, np.zeros(4)]
-    rows = []
-    for year, (cvd, all_causes, other, utility) in enumerate(
-        lifetime.cycles(p, model.mortality, p["age"] + quarters / 4)
-    ):
-        rates, onset = cvd * terms[0][:, None] * h[:4], terms[2] * h[DIABETES]
-        total = rates.sum(axis=1) + onset + other * terms[1]
-        leaving = cohort[:2] * -np.expm1(-total) / np.maximum(total, 1e-300)
-        events = leaving[:, None] * rates  # [Well or Diabetes, event, lane]
-        survived = events * (1 - p["fatal_share"])[:, None]
-        surviving = np.tile(np.exp(-all_causes * p["mortality_ratio"][:4]), 2)[:, None]
-        staying = cohort * np.vstack([np.exp(-total), surviving + 0 * price])
-        alive = staying.copy()
-        alive[:2] += survived.sum(axis=1) + leaving * onset
-        lived, share = (cohort + alive) / 2, cohort.sum(axis=1)
-        incidence, years = np.r_[events.sum(axis=(1, 2)), np.zeros(8)], lived.sum(axis=1)
-        amounts = share, incidence, lived @ price + care * years, lump * share, utility * quality * years, years
-        rows += [(quarters, quarters / 4 + year, state, *each) for state, *each in zip(STATES, *amounts, strict=True)]
-        cohort = staying
-        cohort[DIABETIC] += leaving[WELL] * onset[WELL]
-        cohort[LATER] += cohort[FIRST]
-        cohort[FIRST] = survived.sum(axis=0)
-    names = ["cohort", "cvd_events", "running_cost", "event_cost", "undiscounted_qalys", "undiscounted_years"]
-    table = pd.DataFrame(rows, columns=["period", "start", "state", *names])
-    return table[table.cohort != 0].assign(phase="lifetime", length=1.0)
+Cohort = dict[str, np.ndarray]  # by state, the share of the starting cohort in each lane
 
 
-def _switching_year(model: Model, policy: int | str) -> list[pd.DataFrame]:
-    p, space = model.record, model.space
-    options, plan = risk.combine(p, space.shape.members), space.plan(policy)
-    reach, own = model.describe(plan).reach.to_numpy(), np.eye(len(options))
-    h = lifetime.lane_hazards(p, options, model.basis.sbp).reshape(5, len(options), -1)
-    entering, rows = np.zeros((space.periods, len(STATES), *h.shape[1:])), []
-    for history, (pair, share) in enumerate(zip(plan[1:], reach, strict=True), 1):
-        t, o, this = history.bit_length() - 1, space.shape.option[pair], model.values[pair]
-        flow, later = share * this["probability"], own[o] if p["clinical"] else own.mean(axis=0)
-        sbp = [_weights(model, *moments) for moments in zip(this["sbp"], this["variance"], strict=True)]
-        hazard = h[:, o] @ sbp[evaluation.WHOLE] * np.r_[[risk.cvd_hazard(p, p["age"] + t / 4)] * 4, 1]
-        survived = hazard * np.r_[1 - p["fatal_share"], 1]
-        kinds = flow[EVENT] * survived / max(survived.sum(), 1e-300)
-        entering[t, [2, 3, 4, 5, DIABETIC]] += kinds[:, None, None] * np.outer(later, sbp[evaluation.WHOLE])
-        if t + 1 == space.periods:
-            entering[t, WELL] += flow[FAILURE] * np.outer(later, sbp[FAILURE]) + flow[SUCCESS] * np.outer(
-                own[o], sbp[SUCCESS]
-            )
-        cost, qalys, years = (share - flow[DEATH] / 2) * np.array(
-            evaluation.quarter(p, options[o], t, t == 0 or history % 2 == FAILURE)
-        )
-        state = f"history {history_label(history)}"
-        rows.append((t + 1, t / 4, state, space.options[o], share, cost, qalys, years))
-    names = ["period", "start", "state", "option", "cohort", "running_cost", "undiscounted_qalys", "undiscounted_years"]
-    quarters = pd.DataFrame(rows, columns=names).assign(phase="switching", length=0.25, event_cost=0.0)
-    return [quarters, *(_years(model, options, cohort, t + 1) for t, cohort in enumerate(entering))]
+def trace(model: Model, policy: Policy) -> pd.DataFrame:
+    """The cohort under a policy, with a row for each step and state.
 
-
-def trace(model: Model, policy: int | str | None) -> pd.DataFrame:
-    """The cohort under a policy (None: no treatment), a row for each step and state.
-
-    Amounts are per starting patient. `cost`, `qalys` and `net_benefit` are discounted, and sum to the policy's.
+    `policy` is a number, a sequence, "best", "guideline" or "none". Amounts are per starting patient. `cost`,
+    `qalys` and `net_benefit` are discounted, and sum to the policy's.
     """
-    p = model.record
-    if policy is None:
-        cohort = np.zeros((len(STATES), len(model.basis.sbp)))
-        cohort[WELL] = _weights(model, p["sbp_mean"], p["sbp_sd"] ** 2)
-        parts = [_years(model, risk.combine(p, np.zeros((1, 1), bool)), cohort, 0)]
-    else:
-        parts = _switching_year(model, policy)
-    t = pd.concat(parts, ignore_index=True).assign(age=lambda t: p["age"] + t.start, wtp=model.wtp)
-    t["discount_start"], t["discount_middle"] = (
-        (1 + p["discount_rate"]) ** -time for time in (t.start, t.start + t.length / 2)
-    )
+    number = model.policy(policy)
+    return trace_menu(model, model.menu, number) if number else trace_menu(model, model.no_treatment)
+
+
+def trace_menu(model: Model, menu: rules.Menu, number: int = 1) -> pd.DataFrame:
+    """The same for a policy of any menu, such as one of `rules.only`."""
+    p, valued = model.setting.p, quarter.evaluate(model.setting, menu)
+    entering = [{state: np.zeros(valued.hazards.shape[1]) for state in STATES} for _ in range(menu.space.periods)]
+    rows = list(_switching_periods(model, p, menu, number, valued, entering))
+    for period, cohort in enumerate(entering):
+        rows += _rest_of_life(p, valued, model.setting.cycles[period], period + 1, cohort)
+
+    t = pd.DataFrame(rows)
+    t["age"], t["wtp"] = p.age + t.start, model.wtp
+    t["cvd_events"] = t[EVENT_COLUMNS[:CVD_EVENTS]].sum(axis=1)
+    t["running_cost"] = t.drugs + t.monitoring + t.care
+    t["discount_start"] = (1 + p.discount_rate) ** -t.start
+    t["discount_middle"] = (1 + p.discount_rate) ** -(t.start + t.length / 2)
+    t["drug_cost"], t["monitoring_cost"] = t.drugs * t.discount_middle, t.monitoring * t.discount_middle
+    t["care_cost"] = t.care * t.discount_middle + t.event_cost * t.discount_start
     t["cost"] = t.running_cost * t.discount_middle + t.event_cost * t.discount_start
     t["qalys"] = t.undiscounted_qalys * t.discount_middle
     t["net_benefit"] = t.wtp * t.qalys - t.cost
-    first = ["phase", "period", "start", "age", "state", "option", "cohort", "cvd_events", "running_cost", "event_cost"]
-    return t.reindex(columns=[*first, *t.columns.drop([*first, "length"], errors="ignore")])
+    return t[COLUMNS]
+
+
+def _switching_periods(
+    model: Model, p: Any, menu: rules.Menu, number: int, valued: quarter.Valued, entering: list[Cohort]
+) -> Iterator[dict[str, Any]]:
+    """A row for each history. Those who leave alive are added to `entering`."""
+    space, basis, options = menu.space, model.setting.basis, valued.options.view(np.recarray)
+    plan, reach = space.plan(number), {0: 1.0}
+    for history, pair in zip(space.histories, plan, strict=False):
+        period, o, quarters = (int(menu.course[field][pair]) for field in ("period", "option", "quarters"))
+        share, groups = reach[space.node[pair]], valued.sbp[pair]
+        flow = share * valued.probability[pair]
+        reach |= dict(zip(space.child[pair], flow, strict=True))
+
+        sbp = [quadrature.weights(basis, *each) for each in zip(groups["mean"], groups["variance"], strict=True)]
+        hazard = valued.hazards.reshape(len(CONDITIONS), len(options), -1)[:, o] @ sbp[EVERYONE]
+        hazard[:CVD_EVENTS] *= risk.cvd_hazard(p, p.age + period / 4)
+        not_fatal = np.append(1 - p.fatal_share, 1)
+        other = model.setting.other_deaths[int(p.age + period / 4)]
+        events = hazard * (flow[EVENT] + flow[DEATH]) / max(hazard.sum() + other, 1e-300)
+
+        own = np.eye(len(options))[o]
+        lifelong = own if p.clinical else np.full(len(options), 1 / len(options))
+        for state, survivors in zip([*FIRST_YEAR, "Diabetes"], events * not_fatal, strict=True):
+            entering[period][state] += survivors * np.outer(lifelong, sbp[EVERYONE]).ravel()
+        if period + 1 == space.periods:
+            entering[period]["Well"] += flow[FAILURE] * np.outer(lifelong, sbp[FAILURE]).ravel()
+            entering[period]["Well"] += flow[SUCCESS] * np.outer(own, sbp[SUCCESS]).ravel()
+
+        lived = share - flow[DEATH] / 2
+        yield {
+            **{"phase": "switching", "period": period + 1, "start": period / 4, "length": 1 / 4},
+            **{"state": f"history {history}", "option": space.options[o], "cohort": share},
+            "drugs": lived * options[o].price / 4,
+            "monitoring": lived * (options[o].check_up / 4 + options[o].visit),
+            "care": 0.0,
+            "event_cost": 0.0,
+            "undiscounted_qalys": lived * quarter.quarter_qalys(p, options[o], period, quarters == 0),
+            "undiscounted_years": lived / 4,
+            "deaths": flow[DEATH],
+            **dict(zip(EVENT_COLUMNS, events, strict=True)),
+        }
+
+
+def _rest_of_life(
+    p: Any, valued: quarter.Valued, cycles: np.ndarray, period: int, cohort: Cohort
+) -> Iterator[dict[str, Any]]:
+    """A row for each cycle and state of the cohort that enters after so many periods."""
+    points = valued.hazards.shape[1] // len(valued.options)
+    price, check_up = valued.options["price"].repeat(points), valued.options["check_up"].repeat(points)
+    for y, (weight, *rates, utility) in enumerate(cycles[cycles["weight"] > 0].tolist()):
+        moved = {state: np.zeros_like(price) for state in STATES}
+        for state, share in cohort.items():
+            if not share.any():
+                continue
+            onward, events, quality, care, lump = _exits(p, valued.hazards, state, *rates)
+            for destination, chance in onward.items():
+                moved[destination] += share * chance
+            dying = share * (1 - sum(onward.values()))
+            lived = weight * (share - dying / 2)
+            yield {
+                **{"phase": "lifetime", "period": period, "start": period / 4 + y, "length": 1},
+                **{"state": state, "cohort": share.sum()},
+                "drugs": lived @ price,
+                "monitoring": lived @ check_up,
+                "care": lived.sum() * care,
+                "event_cost": weight * share.sum() * lump,
+                "undiscounted_qalys": lived.sum() * utility * quality,
+                "undiscounted_years": lived.sum(),
+                "deaths": weight * dying.sum(),
+                **dict(zip(EVENT_COLUMNS, weight * events @ share, strict=True)),
+            }
+        cohort = moved
+
+
+def _exits(
+    p: Any, hazards: np.ndarray, state: str, cvd: float, all_deaths: float, other_deaths: float
+) -> tuple[dict[str, Any], np.ndarray, float, float, float]:
+    """A state's chances of each living state next year, and of each first event [condition, lane].
+
+    Then its utility multiplier, its yearly cost of care, and its cost on entry.
+    """
+    if state not in ("Well", "Diabetes"):
+        e = EVENTS.index(state.split(",")[0])
+        onward, no_events = {LATER[e]: np.exp(-all_deaths * p.mortality_ratio[e])}, np.zeros_like(hazards)
+        if state in FIRST_YEAR:
+            lump = p.cost_first_6_months[e] + p.cost_later[e] / 2
+            return onward, no_events, p.utility_multiplier_first_year[e], 0.0, lump
+        return onward, no_events, p.utility_multiplier_later[e], p.cost_later[e], 0.0
+    terms = lifetime.state_terms(p, lifetime.WELL if state == "Well" else lifetime.DIABETIC)
+    cvd_multiple, dying, onset, quality, care = terms
+    rates = hazards * np.array([*[cvd * cvd_multiple] * CVD_EVENTS, onset])[:, None]
+    total = rates.sum(axis=0) + dying * other_deaths
+    events = rates * -np.expm1(-total) / np.maximum(total, 1e-300)
+    onward = {"Diabetes": events[DIABETES], **dict(zip(FIRST_YEAR, events[:CVD_EVENTS] * (1 - p.fatal_share[:, None]), strict=True))}
+    onward[state] = np.exp(-total)
+    return onward, events, quality, care, 0.0
