@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from hsddp import qlearning
-from hsddp.methods import Schedule
+from hsddp.methods import MOST_STEPS, Schedule
 from hsddp.plumbing.generator import seeded
 from hsddp.plumbing.kinds import InputError
 from hsddp.qrows import ROW, as_sets
-from hsddp.space import EVENT, Space
+from hsddp.space import EVENT, FAILURE, Space
 from hsddp.tree import Tree
 
-CHUNK = 100_000  # cases whose schedules are held at a time, and between looks at Ctrl-C
+CHUNK = 16_000  # cases between looks at Ctrl-C, and whose schedules are made at once: few enough to stay in cache
 
-Switches = namedtuple("Switches", "periods zero penalty expected gamma by_visits steps mean backward censor")
+Switches = namedtuple("Switches", "periods zero penalty expected gamma by_visits multi_step backward censor")
 Memory = namedtuple("Memory", "rows path windows streams")  # what one seed carries from case to case
 
 
@@ -27,7 +27,8 @@ class Agent:
     def __init__(self, tree: Tree, settings: dict[str, Any]) -> None:
         self.settings, cases = settings, settings["cases"]
         self.tree = tree.unruled() if settings["infeasible"] == "end" else tree
-        self.world = _nodes(self.tree.space, settings), _pairs(self.tree, settings["reward"])
+        space, (probability, reward) = self.tree.space, _experience(self.tree, settings["reward"])
+        self.world = _nodes(space, settings), _pairs(space, probability, reward), _weights(space.periods, settings)
         self.on = Switches(
             periods=tree.space.periods,
             zero=settings["infeasible"] == "zero",
@@ -35,8 +36,7 @@ class Agent:
             expected=settings["target"] == "expected",
             gamma=settings["gamma"],
             by_visits=settings["count"] == "visits",
-            steps=settings["steps"],
-            mean=settings["lookahead"] == "mean",
+            multi_step=settings["steps"] > 1,
             backward=settings["updates"] == "backward",
             censor=settings["early_end"] == "censor",
         )
@@ -48,7 +48,7 @@ class Agent:
                 self.by_visits[first : first + CHUNK] = self.step_size(first)[: cases - first]
         self.start = 0.0 if settings["start"] == "zero" else settings["start"]
         if self.start == "optimistic":
-            self.start = _largest_total(self.tree.space, self.world[1]["reward"])
+            self.start = _largest_total(space, reward)
 
     def memory(self, seed: int) -> Memory:
         """Fresh tables, and the seed's own stream of random numbers."""
@@ -72,17 +72,17 @@ def row_of(space: Space, rows: str) -> np.ndarray:
 
 
 def _nodes(space: Space, settings: dict[str, Any]) -> np.ndarray:
-    nodes, columns = np.zeros(space.end, qlearning.NODE), as_sets(space.columns)[space.period]
-    nodes["row"], nodes["kept"], nodes["last"] = row_of(space, settings["rows"]), space.kept, space.option[space.parent]
+    nodes = np.zeros(space.end, qlearning.NODE)
+    nodes["row"], nodes["kept"] = row_of(space, settings["rows"]), space.kept
     nodes["feasible"] = as_sets(space.pair_at >= 0)
+    columns = np.where(space.kept, nodes["feasible"], as_sets(space.columns)[space.period])
     nodes["choices"] = columns if settings["choice"] == "columns" else nodes["feasible"]
     nodes["targets"] = columns if settings["target"] == "columns" else nodes["feasible"]
-    nodes["pair"][:, : len(space.options)] = space.pair_at
     return nodes
 
 
-def _pairs(tree: Tree, reading: str) -> np.ndarray:
-    """What a case draws and receives, under each reading of the chapter's reward."""
+def _experience(tree: Tree, reading: str) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities that a case draws from and the rewards that it gets, under each reading of the chapter."""
     space, probability, reward = tree.space, tree.probability, tree.reward
     if reading != "drawn":
         # Only Failure or Success is drawn, if either can happen, and the reward is IR whichever it is.
@@ -96,10 +96,21 @@ def _pairs(tree: Tree, reading: str) -> np.ndarray:
             now = space.period[space.node] == period
             cProb[space.child[now]] = cProb[space.node[now], None] * tree.probability[now]
         reward = reward * cProb[space.node, None]
+    return probability, reward
+
+
+def _pairs(space: Space, probability: np.ndarray, reward: np.ndarray) -> np.ndarray:
+    """[node, option]"""
     pairs = np.empty(len(space.node), qlearning.PAIR)
-    pairs["probability"], pairs["cumulative"] = probability, probability.cumsum(axis=1)
-    pairs["reward"], pairs["child"] = reward, space.child
-    return pairs
+    pairs["cumulative"] = probability[:, :-1].cumsum(axis=1)
+    pairs["reward"], pairs["child"] = reward, space.child[:, FAILURE]
+    return pairs.take(space.pair_at)
+
+
+def _weights(periods: int, settings: dict[str, Any]) -> np.ndarray:
+    """[period, k - 1]: the weight of the k-step return in a target. FR is first cut to the periods that remain."""
+    horizon, k = np.minimum(settings["steps"], periods - np.arange(periods))[:, None], np.arange(1, MOST_STEPS + 1)
+    return (k <= horizon) / horizon if settings["lookahead"] == "mean" else (k == horizon) * 1.0
 
 
 def _largest_total(space: Space, reward: np.ndarray) -> float:
@@ -121,7 +132,7 @@ def _chunks(name: str, schedule: Schedule, named: dict[str, Any], cases: int) ->
     return lambda first: constant
 
 
-@lru_cache(maxsize=40)  # the chapter's million cases, for each named schedule
+@lru_cache(maxsize=256)  # the chapter's million cases, for each named schedule
 def _named_chunk(name: str, function: Callable, first: int) -> np.ndarray:
     return _tabulate(name, function, first, CHUNK)
 

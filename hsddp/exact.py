@@ -11,7 +11,7 @@ from hsddp.methods import MARGIN
 from hsddp.plumbing.compiling import compiled
 from hsddp.plumbing.kinds import read
 from hsddp.space import FAILURE, SUCCESS, Space
-from hsddp.tree import AMOUNTS, COST, QALYS, Tree
+from hsddp.tree import AMOUNTS, COST, LIFE_YEARS, QALYS, Tree
 
 
 @compiled
@@ -38,8 +38,8 @@ def enumerate_sequences(space: Space, probability: np.ndarray, payoff: np.ndarra
     A pair is reached only by the sequences that share its opening, and by all of them with the same probability.
     So one pass credits each pair's expected payoff to its opening, and a sequence sums its own openings.
     """
-    earned = np.zeros((space.opening.max() + 1, payoff.shape[-1]))
-    totals, reach = np.empty((len(space), payoff.shape[-1])), np.ones(space.end + 1)
+    earned = np.zeros((space.openings, len(AMOUNTS)))
+    totals, reach = np.empty((len(space), len(AMOUNTS))), np.ones(space.end + 1)
     _enumerate(space.node, space.child, space.opening, space.paths, probability, payoff, reach, earned, totals)
     return totals
 
@@ -60,13 +60,13 @@ def _enumerate(
         share = reach[node[pair]]
         reach[child[pair, FAILURE]] = share * probability[pair, FAILURE]
         reach[child[pair, SUCCESS]] = share * probability[pair, SUCCESS]
-        for amount in range(payoff.shape[2]):
+        for amount in range(len(AMOUNTS)):
             expected = 0.0
             for outcome in range(4):
                 expected += probability[pair, outcome] * payoff[pair, outcome, amount]
             earned[opening[pair], amount] += share * expected
     for policy in range(len(paths)):
-        for amount in range(payoff.shape[2]):
+        for amount in range(len(AMOUNTS)):
             total = 0.0
             for line in range(paths.shape[1]):
                 total += earned[paths[policy, line], amount]
@@ -103,7 +103,7 @@ class Solution:
         """Every sequence, best first. Its success rate is the chance that the last period ends in Success."""
         tree, space = self.tree, self.tree.space
         totals = enumerate_sequences(space, tree.probability, tree.payoff)
-        ends_well = np.zeros((len(space.node), 4, 1))
+        ends_well = np.zeros_like(tree.payoff)
         ends_well[space.period[space.node] == space.periods - 1, SUCCESS] = 1
         columns = {
             "sequence": space.sequences,
@@ -111,11 +111,11 @@ class Solution:
             "qalys": totals[:, QALYS],
             "net_benefit": tree.net_benefit(totals),
             "regret": self.regret(tree.net_benefit(totals)),
-            **dict(zip(AMOUNTS[2:], totals.T[2:], strict=False)),
+            "life_years": totals[:, LIFE_YEARS],
             "success_rate": enumerate_sequences(space, tree.probability, ends_well)[:, 0],
             "first_line": space.named(space.policies[:, 0]),
         }
-        table = pd.DataFrame(columns, pd.RangeIndex(1, len(space) + 1, name="policy"))
+        table = pd.DataFrame(columns, pd.RangeIndex(1, len(space) + 1, name="policy")).dropna(axis=1, how="all")
         return table.sort_values("net_benefit", ascending=False, kind="stable")
 
     @property

@@ -45,7 +45,9 @@ def learn(
     if not isinstance(model, Tree):
         raise InputError(f"learn needs a Model or a Problem, not {type(model).__name__}")
     schedules = {"exploration": exploration, "step_size": step_size, "count": count, "start": start}
-    settings = preset(method=method, cases=cases, seed=seed, seeds=seeds, steps=steps, gamma=gamma, **schedules, **switches)
+    settings = preset(
+        method=method, cases=cases, seed=seed, seeds=seeds, steps=steps, gamma=gamma, **schedules, **switches
+    )
     threads = progress.cores() if threads is None else read("threads", threads, Number(1, 1024, whole=True))
     return _run_seeds(model, settings, threads)
 

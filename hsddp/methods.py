@@ -26,6 +26,8 @@ class NameOrNumber(Choice):
 
 Schedule = str | float | Callable[[Any], Any]
 
+MOST_STEPS = 5
+
 SWITCHES: dict[str, Kind] = {
     "rows": Choice(("outcomes", "drugs"), "what a Q-table row remembers: outcomes alone, or drugs too"),
     "start": NameOrNumber(("zero", "optimistic"), "the tables' first values, GBP", Number(-1e12, 1e12), False),
@@ -37,7 +39,7 @@ SWITCHES: dict[str, Kind] = {
     "gamma": Number(0, 1, meaning="the learner's discount, the chapter's DR"),
     "step_size": NameOrNumber(("cases", "visits", "one"), "1/sqrt(n+2), visits^-0.8, 1, or a number"),
     "count": Choice(("cases", "visits"), "what the step size's n counts"),
-    "steps": Number(1, 5, True, "look-ahead, the chapter's FR"),
+    "steps": Number(1, MOST_STEPS, True, "look-ahead, the chapter's FR"),
     "lookahead": Choice(("mean", "plain"), "the mean of the 1- to FR-step returns, or the FR-step return"),
     "updates": Choice(("before", "backward"), "use later rows as they were before the case, or as just updated"),
     "early_end": Choice(("learn", "censor"), "learn from a period that ends in Event or Death, or leave it out"),

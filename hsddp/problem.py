@@ -11,7 +11,7 @@ import numpy as np
 from hsddp import exact
 from hsddp.plumbing.kinds import InputError, Number, read
 from hsddp.space import EVENT, MOST_PERIODS, OUTCOMES, Rule, Space, parts
-from hsddp.tree import Tree
+from hsddp.tree import COST, LIFE_YEARS, QALYS, Tree
 
 
 class Outcome(NamedTuple):
@@ -48,7 +48,8 @@ class Problem(Tree):
     ) -> None:
         wtp = read("wtp", wtp, Number(0, 1e9))
         space = Space(_names(options), read("periods", periods, Number(1, MOST_PERIODS, whole=True)), allowed)
-        probability, payoff = np.zeros((len(space.node), 4)), np.zeros((len(space.node), 4, 2))
+        probability, payoff = np.zeros((len(space.node), 4)), np.zeros((len(space.node), 4, 3))
+        payoff[..., LIFE_YEARS] = np.nan
         states = {0: state}
         for pair, node in enumerate(space.node.tolist()):
             if node not in states:  # an outcome that was left out: nobody gets here
@@ -61,7 +62,8 @@ class Problem(Tree):
                 raise InputError(f"step, giving {option} in history {space.label(node)}: {fault}")
             for name, outcome in outcomes.items():
                 index = OUTCOMES.index(name)
-                probability[pair, index], payoff[pair, index] = outcome.probability, (outcome.cost, outcome.qalys)
+                probability[pair, index] = outcome.probability
+                payoff[pair, index, COST], payoff[pair, index, QALYS] = outcome.cost, outcome.qalys
                 states[int(space.child[pair, index])] = outcome.state
         super().__init__(space, probability, payoff, wtp)
 
@@ -75,7 +77,9 @@ class Problem(Tree):
 
 def _names(options: Sequence[str]) -> list[str]:
     names = list(options)
-    if isinstance(options, str) or not all(isinstance(name, str) and name.strip() and ">" not in name for name in names):
+    if isinstance(options, str) or not all(
+        isinstance(name, str) and name.strip() and ">" not in name for name in names
+    ):
         raise InputError(f"options must be a list of names without >, not {options!r}")
     if len({tuple(parts(name)) for name in names}) < len(names):
         raise InputError(f"an option is given twice among {', '.join(names)}")

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from hsddp.methods import MOST_STEPS
 from hsddp.plumbing.compiling import compiled, inlined
-from hsddp.plumbing.generator import uniform
-from hsddp.qrows import any_option, best_option, best_value, write
-from hsddp.space import EVENT, MOST_OPTIONS
+from hsddp.plumbing.generator import at_least, uniform
+from hsddp.qrows import any_option, best_option, best_value, holds, write
+from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
 
 WINDOW = 100  # cases in each mean of mDiscrepancy
 MOST_TOSSES = 1000  # of the coin in one choice. Only a learner that all but never explores can use them up
@@ -33,121 +34,141 @@ STEP_SIZE = {
 @compiled
 def run_cases(world: Any, memory: Any, on: Any, done: int, exploration: np.ndarray, step_size: np.ndarray) -> None:
     """Learn from one more case for each entry of `exploration`, after the `done` cases so far."""
-    nodes, pairs = world
+    nodes, pairs, weights = world
     rows, path, windows, streams = memory
     stream = streams[0]
     for case in range(len(exploration)):
         # Treat one patient.
-        here, length = np.uint32(0), 0
-        while here < len(nodes):
+        here, length, outcome = np.uint32(0), 0, FAILURE
+        while length < on.periods and outcome < EVENT:
             node, step = nodes[here], path[length]
             row, coin, luck = rows[node.row], uniform(stream), uniform(stream)
-            step.node, step.value = here, value(row, node)
-            step.option = node.last if node.kept else choose(row, node, coin, exploration, step_size, case, on, stream)
-            pair = pairs[np.uint32(node.pair[step.option])]
-            step.outcome = observe(pair, luck)
-            step.reward = pair.reward[step.outcome]
-            here, length = pair.child[step.outcome], length + 1
+            step.node, step.row, step.value = here, node.row, best_value(row, node.targets)
+
+            option = choose(row, node, coin, exploration[case], stream)
+            if not holds(node.feasible, option):
+                option = choose_again(row, node, option, exploration[case], step_size, case, on, stream)
+            pair = pairs[here, option]
+            outcome = observe(pair, luck)
+
+            step.option, step.outcome, step.reward = option, outcome, pair.reward[outcome]
+            here, length = np.uint32(pair.child + outcome), length + 1
         path[length].value = 0.0  # nothing follows the end
-        window = windows[(done + case) // WINDOW]
+        window = windows[np.uint32(done + case) // np.uint32(WINDOW)]
         window.evaluations += length
-        if on.censor and path[length - 1].outcome >= EVENT:
+        if on.censor and outcome >= EVENT:
             length -= 1
 
         # Learn from that patient, last period first.
+        path[length].returns[:] = path[length].value
+        discrepancy = 0.0
         for t in range(length - 1, -1, -1):
-            step = path[t]
-            node, option = nodes[step.node], step.option
-            row = rows[node.row]
-            if on.expected:
-                target = expected_return(nodes, pairs[node.pair[option]], rows, step, path[t + 1], on.gamma)
-            else:
-                target = sampled_return(path, t, length, on)
+            step, following = path[t], path[t + 1]
+            row, option = rows[step.row], step.option
 
+            target = step.reward + on.gamma * following.value
+            if on.multi_step:
+                target = multi_step_return(step, following, weights[t], on.gamma)
+            elif on.expected:
+                target = expected_return(nodes, pairs[step.node, option], rows, step, following, on.gamma)
             alpha = step_size[row.visits[option] if on.by_visits else case]
             delta = target - row.q[option]
             write(row, option, row.q[option] + alpha * delta)  # the update
 
             row.visits[option] += 1
-            window.discrepancy += abs(delta)
+            discrepancy += abs(delta)
             if on.backward:
-                step.value = value(row, node)
+                step.value = best_value(row, nodes[step.node].targets)
+        window.discrepancy += discrepancy
         window.updates += length
 
 
 @inlined
-def choose(
-    row: Any, node: Any, coin: float, exploration: np.ndarray, step_size: np.ndarray, case: int, on: Any, stream: Any
+def choose(row: Any, node: Any, coin: float, exploration: float, stream: Any) -> int:
+    """Be greedy or explore, as the coin falls. After Success the kept option is the only choice."""
+    greedy = (coin < 1 - exploration) | node.kept
+    return best_option(row, node.choices, stream) if greedy else any_option(node.choices, stream)
+
+
+@inlined
+def choose_again(
+    row: Any, node: Any, option: int, exploration: float, step_size: np.ndarray, case: int, on: Any, stream: Any
 ) -> int:
-    """Be greedy or explore, as the coin falls. If the option is infeasible for this patient, toss again."""
+    """The switching rule forbids `option` to this patient. Toss the coin until it gives one that is allowed."""
     for _ in range(MOST_TOSSES):
-        greedy = coin < 1 - exploration[case]
-        option = best_option(row, node.choices, stream) if greedy else any_option(node.choices, stream)
-        if node.pair[option] >= 0:
-            return option
         if on.zero:
             write(row, option, 0.0)
         elif on.penalty:
             alpha = step_size[row.visits[option] if on.by_visits else case]
             write(row, option, row.q[option] - alpha * row.q[option])
-        coin = uniform(stream)
+        option = choose(row, node, uniform(stream), exploration, stream)
+        if holds(node.feasible, option):
+            return option
     return best_option(row, node.feasible, stream)
 
 
 @inlined
 def observe(pair: Any, luck: float) -> int:
     """The outcome that a uniform number falls in: Failure, Success, Event or Death."""
-    return (luck >= pair.cumulative[0]) + (luck >= pair.cumulative[1]) + (luck >= pair.cumulative[2])
+    if luck < pair.cumulative[SUCCESS]:
+        return FAILURE + at_least(luck, pair.cumulative[FAILURE])
+    return EVENT + at_least(luck, pair.cumulative[EVENT])
 
 
 @inlined
-def value(row: Any, node: Any) -> float:
-    """max Q(s, .). After Success there is no choice, so it is the value of the option that is kept."""
-    return row.q[node.last] if node.kept else best_value(row, node.targets)
-
-
-@inlined
-def sampled_return(path: np.ndarray, t: int, length: int, on: Any) -> float:
-    """The k-step return is k rewards, then the value of the state reached. Gives that for FR, or the mean up to it."""
-    horizon = min(on.steps, on.periods - t)
-    rewards, discount, k_step, total = 0.0, 1.0, 0.0, 0.0
-    for k in range(horizon):
-        if t + k < length:  # past the patient's last period, a longer return is the same
-            rewards += discount * path[t + k].reward
-            discount *= on.gamma
-            k_step = rewards + discount * path[t + k + 1].value
-        total += k_step
-    return total / horizon if on.mean else k_step
+def multi_step_return(step: Any, following: Any, weights: np.ndarray, gamma: float) -> float:
+    """A weighted mean of the 1- to 5-step returns. Each is the reward, plus the next period's return of a step fewer."""
+    target, shorter = 0.0, following.value
+    for k in range(MOST_STEPS):
+        step.returns[k] = k_step = step.reward + gamma * shorter
+        target += weights[k] * k_step
+        shorter = following.returns[k]
+    return target
 
 
 @inlined
 def expected_return(nodes: np.ndarray, pair: Any, rows: np.ndarray, step: Any, following: Any, gamma: float) -> float:
     """The one-step return's mean over all four outcomes. It reads the model's probabilities."""
-    total = 0.0
+    total, below = 0.0, 0.0
     for outcome in range(4):
-        later, child = 0.0, pair.child[outcome]
+        later, child = 0.0, pair.child + outcome
         if outcome == step.outcome:
             later = following.value
-        elif child < len(nodes):
-            later = value(rows[nodes[child].row], nodes[child])
-        total += pair.probability[outcome] * (pair.reward[outcome] + gamma * later)
+        elif outcome < EVENT and child < len(nodes):
+            later = best_value(rows[nodes[child].row], nodes[child].targets)
+        up_to = pair.cumulative[outcome] if outcome < DEATH else 1.0
+        total, below = total + (up_to - below) * (pair.reward[outcome] + gamma * later), up_to
     return total
 
 
 NODE = np.dtype(
     [
-        ("row", "u4"),  # among the rows of all the tables
+        ("row", "u4"),  # where its values are kept
         ("kept", "u4"),  # whether it follows Success
-        ("last", "u4"),  # the option given last
         ("feasible", "u4"),  # the set of options that the switching rule allows
         ("choices", "u4"),  # the set that a choice ranges over
         ("targets", "u4"),  # the set whose best enters a target
-        ("pair", "i4", (MOST_OPTIONS,)),  # by option; -1 where it is infeasible
     ],
     align=True,
 )
-PAIR = np.dtype(  # each field is by outcome
-    [("cumulative", "f8", (4,)), ("child", "u4", (4,)), ("reward", "f8", (4,)), ("probability", "f8", (4,))], align=True
+PAIR = np.dtype(
+    [
+        ("cumulative", "f8", (3,)),  # the chance of this outcome or an earlier one
+        ("child", "u4"),  # the node after Failure; that after Success is the next
+        ("reward", "f8", (4,)),  # by outcome
+    ],
+    align=True,
 )
-STEP = np.dtype([("node", "u4"), ("option", "u4"), ("outcome", "u4"), ("reward", "f8"), ("value", "f8")], align=True)
+STEP = np.dtype(
+    [
+        ("node", "u4"),
+        ("row", "u4"),
+        ("option", "u4"),
+        ("outcome", "u4"),
+        ("reward", "f8"),
+        ("value", "f8"),  # max Q(s, .) of the state in which it began
+        ("returns", "f8", (MOST_STEPS,)),
+    ],
+    align=True,
+)
 TALLY = np.dtype([("discrepancy", "f8"), ("updates", "u4"), ("evaluations", "u4")], align=True)  # of a window

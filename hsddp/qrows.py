@@ -13,12 +13,12 @@ from hsddp.plumbing.compiling import inlined
 from hsddp.plumbing.generator import uniform
 from hsddp.space import MOST_OPTIONS
 
-first_of: Any = numbers.trailing_zeros
+_first: Any = numbers.trailing_zeros
 
 ROW = np.dtype(
     [
         ("leader", "u4"),
-        ("searched", "u4"),  # the set that it was found in
+        ("led", "u4"),  # the set in which it is known to be the one best, or 0
         ("rival", "f8"),  # no other option of that set has a higher value than this
         ("q", "f8", (MOST_OPTIONS,)),
         ("visits", "u4", (MOST_OPTIONS,)),
@@ -27,57 +27,76 @@ ROW = np.dtype(
 )
 
 
-def as_sets(holds: np.ndarray) -> np.ndarray:
+def as_sets(members: np.ndarray) -> np.ndarray:
     """[row]: a set of options from each row of booleans."""
-    return holds @ (1 << np.arange(holds.shape[1], dtype=np.uint32))
+    return members @ (1 << np.arange(members.shape[1], dtype=np.uint32))
+
+
+@inlined
+def holds(among: int, option: int) -> bool:
+    return among >> option & 1 == 1
 
 
 @inlined
 def write(row: Any, option: int, value: float) -> None:
     """row.q[option] = value"""
     row.q[option] = value
-    row.rival = max(row.rival, -np.inf if option == row.leader else value)
+    if (value > row.rival) != (option == row.leader) or value == row.rival:  # the lead may have changed
+        row.led = 0
 
 
 @inlined
 def best_value(row: Any, among: int) -> float:
     """The highest value among a set of options."""
-    _find_leader(row, among)
+    if among != row.led:
+        _search(row, among)
     return row.q[row.leader]
 
 
 @inlined
 def best_option(row: Any, among: int, stream: Any) -> int:
     """The option of highest value among a set. A tie is broken at random."""
-    if best_value(row, among) > row.rival:
-        return row.leader
-    ties = 0
-    for option in range(MOST_OPTIONS):
-        if among >> option & 1 and row.q[option] == row.rival:
-            ties |= 1 << option
-    return any_option(ties, stream)
+    if among != row.led:
+        _search(row, among)
+        if among != row.led:
+            return any_option(_tied(row, among), stream)
+    return row.leader
 
 
 @inlined
 def any_option(among: int, stream: Any) -> Any:
     """One of a set of options, at random."""
-    count, left = 0, np.int64(among)
-    while left:
-        count, left = count + 1, left & (left - 1)
-    left = np.int64(among)
-    for _ in range(int(uniform(stream) * count)):
-        left &= left - 1
-    return np.uint32(first_of(left))
+    skip, option = int(uniform(stream) * _size(np.int64(among))), 0
+    for half in (16, 8, 4, 2, 1):  # a binary search for the option with `skip` others before it
+        before = _size((np.int64(among) >> option) & ((1 << half) - 1))
+        option, skip = (option + half, skip - before) if before <= skip else (option, skip)
+    return np.uint32(option)
 
 
 @inlined
-def _find_leader(row: Any, among: int) -> None:
-    if (among & ~row.searched == 0) & (among >> row.leader & 1 == 1) & (row.q[row.leader] > row.rival):
-        return
+def _size(among: int) -> int:
+    count = 0
+    while among:
+        count, among = count + 1, among & (among - 1)
+    return count
+
+
+@inlined
+def _search(row: Any, among: int) -> None:
     top = rival = -np.inf
     leader, left = np.uint32(0), np.int64(among)
     while left:
-        option, left = np.uint32(first_of(left)), left & (left - 1)
+        option, left = np.uint32(_first(left)), left & (left - 1)
         leader = option if row.q[option] > top else leader
         top, rival = max(top, row.q[option]), max(rival, min(top, row.q[option]))
-    row.leader, row.rival, row.searched = leader, rival, among
+    row.leader, row.rival, row.led = leader, rival, among if top > rival else 0
+
+
+@inlined
+def _tied(row: Any, among: int) -> int:
+    ties, left = 0, np.int64(among)
+    while left:
+        option, left = _first(left), left & (left - 1)
+        if row.q[option] == row.rival:
+            ties |= 1 << option
+    return ties

@@ -98,7 +98,9 @@ class Run:
 
     def _along_histories(self, by_history: pd.Series) -> pd.DataFrame:
         last = self.Q[-1].index[::2].str[:-2]
-        return pd.DataFrame({f"t{t + 1}": by_history[last.str[: 2 * t + 1]].to_numpy() for t in range(len(self.Q) - 1)}, last)
+        return pd.DataFrame(
+            {f"t{t + 1}": by_history[last.str[: 2 * t + 1]].to_numpy() for t in range(len(self.Q) - 1)}, last
+        )
 
     @property
     def OptSeq(self) -> pd.DataFrame:
@@ -124,7 +126,10 @@ class Run:
 
     def __repr__(self) -> str:
         s, first = self.settings, self.table.iloc[0]
-        lines = [self.tree.title, f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:"]
+        lines = [
+            self.tree.title,
+            f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:",
+        ]
         for history, option in self.policy.option.sort_index().items():
             outcomes = str(history).split(",")[1:]
             lines.append(f"{'  ' * len(outcomes)}{OUTCOMES[int(outcomes[-1]) - 1]}: {option}" if outcomes else option)
@@ -135,5 +140,7 @@ class Run:
             spread = f"10th to 90th centile {low:,.0f} to {high:,.0f}"
             lines.append(f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP ({spread})")
         if self.is_yardstick:
-            lines.append("This learner reads the model's probabilities: take it as a yardstick for the model-free ones.")
+            lines.append(
+                "This learner reads the model's probabilities: take it as a yardstick for the model-free ones."
+            )
         return "\n".join(lines)

@@ -21,7 +21,7 @@ MOST_OPTIONS, MOST_PERIODS, MOST_PAIRS = 32, 10, 2_000_000
 Rule = Callable[[tuple[str, ...], str], bool]  # (the lines tried so far, an option): may it be the next line?
 
 
-def openings(options: Sequence[str], periods: int, allowed: Rule) -> tuple[np.ndarray, np.ndarray]:
+def _openings(options: Sequence[str], periods: int, allowed: Rule) -> tuple[np.ndarray, np.ndarray]:
     """Every way to begin a sequence, shortest first: the opening that each extends, and by which option.
 
     Opening 0 is the empty one.
@@ -60,7 +60,8 @@ class Space:
             raise InputError(f"there are {len(options)} options, and there must be from 1 to {MOST_OPTIONS}")
         self.options, self.periods = list(options), periods
         self.columns = np.arange(periods + 1)[:, None] >= np.resize(from_period, len(options))  # [period, option]
-        extends, last_option = openings(options, periods, allowed)
+        extends, last_option = _openings(options, periods, allowed)
+        self.openings = len(extends)
 
         nodes, pairs = [], []
         tried, history = np.array([0]), np.array([0])  # of each node in the period
@@ -95,6 +96,8 @@ class Space:
         repeats = (np.diff(last_option[lexical]) == 0).any(axis=1)
         self.paths = lexical[np.argsort(repeats, kind="stable")]
         self.policies = last_option[self.paths]
+        for name in ("first_pair", "node", "opening", "child", "paths"):  # unsigned indices compile to less
+            setattr(self, name, getattr(self, name).astype(np.uint32))
 
     def __len__(self) -> int:
         return len(self.policies)
@@ -153,7 +156,9 @@ class Space:
             return read("policy", policy, Number(1, len(self), whole=True))
         if len(lines) != self.periods:
             example = self.sequences[0]
-            raise InputError(f"a policy is a number or {self.periods} lines, in quotes like {example!r}, not {policy!r}")
+            raise InputError(
+                f"a policy is a number or {self.periods} lines, in quotes like {example!r}, not {policy!r}"
+            )
         for line in lines:
             pair = self.pair(node, line)
             node = self.child[pair, FAILURE]

@@ -15,8 +15,8 @@ AMOUNTS = ("cost", "qalys", "life_years")
 class Tree:
     """For each pair of a `Space` and each of the four outcomes, a probability and a payoff.
 
-    `probability` is [pair, outcome]. `payoff` is [pair, outcome, amount], discounted to the start: cost, QALYs and,
-    if known, life years. `wtp` is the willingness to pay for a QALY.
+    `probability` is [pair, outcome]. `payoff` is [pair, outcome, amount], discounted to the start: cost, QALYs and
+    life years, which are NaN if unknown. `wtp` is the willingness to pay for a QALY.
     """
 
     def __init__(self, space: Space, probability: np.ndarray, payoff: np.ndarray, wtp: float) -> None:

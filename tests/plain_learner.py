@@ -80,7 +80,6 @@ def learn(p, on, exploration, step_size, cases, random, log=None):
     def choose(node, t, coin, greedy, n):
         row, tosses = p.row[node], 0
         while True:
-            tosses += 1
             exploit, best, count = coin < greedy or tosses > 1000, -np.inf, 0
             for o in range(p.columns[t]):
                 if p.feasible[node, o] or not (on.among_feasible or tosses > 1000):
@@ -92,6 +91,9 @@ def learn(p, on, exploration, step_size, cases, random, log=None):
             option = candidates[int(random() * count) if count > 1 or not exploit else 0]
             if p.feasible[node, option]:
                 return option
+            tosses += 1
+            if tosses > 1000:  # give up, and take the best feasible option
+                continue
             if on.zeroing:
                 q[row, option] = 0.0
             if on.penalty:

@@ -123,7 +123,9 @@ def _before_events(
                     angina, mi = (1 - fatal[0]) * next_year[0, k], (1 - fatal[1]) * next_year[1, k]
                     stroke, heart_failure = (1 - fatal[2]) * next_year[2, k], (1 - fatal[3]) * next_year[3, k]
                     own = value[t, state, k]
-                    diabetic = value[t, DIABETIC, k] if state == WELL else lived  # unused then; `own` would not vectorise
+                    diabetic = (
+                        value[t, DIABETIC, k] if state == WELL else lived
+                    )  # unused then; `own` would not vectorise
                     for i in range(lanes):
                         moved = cvd * _over_events(h, i, angina, mi, stroke, heart_failure)
                         moved += onset * h[DIABETES, i] * diabetic[i]

@@ -87,8 +87,12 @@ class Model(Tree):
     def solve(self) -> exact.Solution:
         """Value every sequence, and find the optimum that may adapt to the history of outcomes."""
         nothing = quarter.evaluate(self.setting, self.no_treatment)
-        untreated = self.net_benefit(exact.enumerate_sequences(self.no_treatment.space, nothing.probability, nothing.payoff))
-        lead = untreated[0] - self.net_benefit(exact.enumerate_sequences(self.space, self.probability, self.payoff)).max()
+        untreated = self.net_benefit(
+            exact.enumerate_sequences(self.no_treatment.space, nothing.probability, nothing.payoff)
+        )
+        lead = (
+            untreated[0] - self.net_benefit(exact.enumerate_sequences(self.space, self.probability, self.payoff)).max()
+        )
         remark = f"No treatment: {untreated[0]:,.0f} GBP"
         if lead > 0:
             remark += f", which is better than every sequence, by {lead:,.0f} GBP or more"

@@ -7,6 +7,7 @@ import numpy as np
 
 from hsddp.hypertension.quadrature import Rules, normal
 from hsddp.hypertension.risk import threshold
+from hsddp.hypertension.rules import Menu
 from hsddp.plumbing.compiling import compiled, inlined
 from hsddp.space import FAILURE, SUCCESS
 
@@ -16,60 +17,66 @@ LEAST_VARIANCE = 1e-6  # rounding could make it negative
 SBP = np.dtype([("controlled", "f8"), ("mean", "f8", (3,)), ("variance", "f8", (3,))], align=True)  # by group
 
 
-def pressures(p: Any, options: np.ndarray, course: np.ndarray, rules: Rules) -> np.ndarray:
+def pressures(p: Any, options: np.ndarray, menu: Menu, rules: Rules) -> np.ndarray:
     """[pair]: the share that is controlled, and the SBP of each group."""
-    sbp = np.empty(len(course), SBP)
-    _lower_all(p, options, course, rules, np.empty((options["classes"].max() + 1, len(rules.z))), sbp)
+    # [classes, point]: a patient's fall over the mean fall. It is lognormal with mean 1, and narrower with more drugs.
+    variance = np.log1p(p.response_cv**2 / np.arange(1, options["classes"].max(initial=1) + 1))[:, None]
+    response = np.exp(np.sqrt(variance) * rules.z - variance / 2)
+    sbp = np.empty(len(menu.course), SBP)
+    _lower_all(p, options, menu.course, menu.first_pair, rules, response, np.empty((len(sbp), 5)), sbp)
     return sbp
 
 
 @compiled
 def _lower_all(
-    p: Any, options: np.ndarray, course: np.ndarray, rules: Rules, response: np.ndarray, sbp: np.ndarray
+    p: Any,
+    options: np.ndarray,
+    course: np.ndarray,
+    first_pair: np.ndarray,
+    rules: Rules,
+    response: np.ndarray,
+    moments: np.ndarray,
+    sbp: np.ndarray,
 ) -> None:
-    # [classes, point]: a patient's fall over the mean fall. It is a lognormal with mean 1, and narrower with more drugs.
-    for classes in range(len(response)):
-        sigma = math.sqrt(math.log(1 + p.response_cv**2 / max(classes, 1)))
-        for point in range(len(rules.z)):
-            response[classes, point] = math.exp(sigma * rules.z[point] - sigma**2 / 2)
+    for period in range(len(first_pair) - 1):
+        goal, effort = threshold(p, p.age + period / 4), _effort(p, rules, period)
+        for pair in range(first_pair[period], first_pair[period + 1]):
+            this, option = course[pair], options[course[pair].option]
+            mean, variance, noise = p.sbp_mean, p.sbp_sd**2, 0.0
+            if period > 0:
+                before = course[this.parent]
+                mean, variance = sbp[this.parent].mean[this.after], sbp[this.parent].variance[this.after]
+                if this.after == SUCCESS:
+                    noise = p.maintenance_sd**2
+                elif p.clinical and this.quarters == 0:  # the stopped option's effect washes out
+                    rebound = 1 / (1 - min(options[before.option].fall[before.quarters + 1], p.largest_fall))
+                    mean, variance = mean * rebound, variance * rebound**2
+            fall = option.fall[this.quarters + 1] - option.fall[this.quarters]
 
-    period, goal, effort = -1, 0.0, 0.0
-    for pair in range(len(course)):
-        this, option = course[pair], options[course[pair].option]
-        if this.period != period:
-            period, goal, effort = this.period, threshold(p, p.age + this.period / 4), _effort(p, rules, this.period)
+            # Given the response, SBP is Normal. Sum the moments of SBP - goal: m over everyone, c over those below it.
+            first, end = _points(p, rules, option.classes, fall, mean, variance + noise, effort)
+            spread, size = math.sqrt(variance), np.uint32(max(option.classes - 1, 0))
+            m1 = m2 = c0 = c1 = c2 = 0.0
+            for point in range(first, end):
+                left = 1 - min(fall * response[size, point], p.largest_fall)
+                centre, weight = mean * left - goal, rules.weight[point]
+                sd = math.sqrt(variance * left * left + noise) if noise else spread * left
+                below, shortfall = normal(-centre / sd)
+                m1, m2 = m1 + weight * centre, m2 + weight * (centre * centre + sd * sd)
+                c0, c1 = c0 + weight * below, c1 - weight * sd * shortfall
+                c2 += weight * sd * (sd * below - centre * shortfall)
+            # Under `thesis` an adverse effect is a Failure, whatever the SBP.
+            tolerated = 1 - option.adverse if this.quarters == 0 and not p.clinical else 1.0
+            moments[pair, 0], moments[pair, 1], moments[pair, 2] = tolerated * c0, tolerated * c1, tolerated * c2
+            moments[pair, 3], moments[pair, 4] = m1, m2
 
-        mean, variance, noise = p.sbp_mean, p.sbp_sd**2, 0.0
-        if period > 0:
-            before = course[this.parent]
-            mean, variance = sbp[this.parent].mean[this.after], sbp[this.parent].variance[this.after]
-            if this.after == SUCCESS:
-                noise = p.maintenance_sd**2
-            elif p.clinical and this.quarters == 0:  # the stopped option's effect washes out
-                rebound = 1 / (1 - min(options[before.option].fall[before.quarters + 1], p.largest_fall))
-                mean, variance = mean * rebound, variance * rebound**2
-        fall = option.fall[this.quarters + 1] - option.fall[this.quarters]
-
-        # Given the response, SBP is Normal. Sum the moments of SBP - goal: m over everyone, c over those below it.
-        first, end = _points(p, rules, option.classes, fall, mean, variance + noise, effort)
-        m1 = m2 = c0 = c1 = c2 = 0.0
-        spread = math.sqrt(variance)
-        for point in range(first, end):
-            left = 1 - min(fall * response[np.uint32(option.classes), point], p.largest_fall)
-            centre, weight = mean * left - goal, rules.weight[point]
-            sd = math.sqrt(variance * left * left + noise) if noise else spread * left
-            below, shortfall = normal(-centre / sd)
-            m1, m2 = m1 + weight * centre, m2 + weight * (centre * centre + sd * sd)
-            c0, c1 = c0 + weight * below, c1 - weight * sd * shortfall
-            c2 += weight * sd * (sd * below - centre * shortfall)
-        if this.quarters == 0 and not p.clinical:  # an adverse effect is a Failure, whatever the SBP
-            c0, c1, c2 = (1 - option.adverse) * c0, (1 - option.adverse) * c1, (1 - option.adverse) * c2
-
-        out = sbp[pair]
-        out.controlled = c0 = min(c0, 1.0)
-        out.mean[EVERYONE], out.variance[EVERYONE] = goal + m1, m2 - m1 * m1
-        out.mean[SUCCESS], out.variance[SUCCESS] = _group(goal, c0, c1, c2, m1, m2)
-        out.mean[FAILURE], out.variance[FAILURE] = _group(goal, 1 - c0, m1 - c1, m2 - c2, m1, m2)
+        for pair in range(first_pair[period], first_pair[period + 1]):  # apart, so that its divisions hold nothing up
+            c0, c1, c2 = min(moments[pair, 0], 1.0), moments[pair, 1], moments[pair, 2]
+            m1, m2, groups = moments[pair, 3], moments[pair, 4], sbp[pair]
+            groups.controlled = c0
+            groups.mean[EVERYONE], groups.variance[EVERYONE] = goal + m1, m2 - m1 * m1
+            groups.mean[SUCCESS], groups.variance[SUCCESS] = _group(goal, c0, c1, c2, m1, m2)
+            groups.mean[FAILURE], groups.variance[FAILURE] = _group(goal, 1 - c0, m1 - c1, m2 - c2, m1, m2)
 
 
 @inlined

@@ -10,7 +10,7 @@ from hsddp.plumbing.compiling import compiled, inlined
 
 MOST_TERMS = 20  # past this, fitting a polynomial in doubles loses more than it gains
 POLYNOMIALS = np.dtype(
-    [("origin", "f8"), ("floored", "i4"), ("terms", "i4"), ("coefficients", "f8", (MOST_TERMS, 3))], align=True
+    [("origin", "f8"), ("floored", "i4"), ("terms", "i4"), ("coefficients", "f8", (MOST_TERMS, 5))], align=True
 )
 
 
@@ -86,7 +86,7 @@ def normal(z: float) -> tuple[float, float]:
 
 
 def fitted(basis: Basis, values: np.ndarray) -> np.ndarray:
-    """For values [..., point, 3], the three polynomials through them."""
+    """For values [..., point, 5], the five polynomials through them."""
     result = np.empty(values.shape[:-2], POLYNOMIALS)
     result["origin"], result["floored"], result["terms"] = basis.origin, basis.floored, len(basis.sbp)
     np.matmul(basis.fit, values, out=result["coefficients"][..., : len(basis.sbp), :])
@@ -94,8 +94,8 @@ def fitted(basis: Basis, values: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def expect(these: Any, mean: float, variance: float) -> tuple[float, float, float]:
-    """The means of three polynomials, for SBP ~ Normal(mean, variance).
+def expect(these: Any, mean: float, variance: float) -> tuple[float, float, float, float, float]:
+    """The means of five polynomials, for SBP ~ Normal(mean, variance).
 
     With X = SBP - origin, both E[X^k] and E[X^k; X > 0] obey M(k + 1) = mean M(k) + k variance M(k - 1).
     """
@@ -105,23 +105,25 @@ def expect(these: Any, mean: float, variance: float) -> tuple[float, float, floa
         sd = math.sqrt(variance)
         lower, moment = normal(mean / sd)
         moment *= sd
-    a, b, c, spread = these.coefficients[0, 0], these.coefficients[0, 1], these.coefficients[0, 2], variance
+    w, spread = these.coefficients, variance
+    a, b, c, d, e = w[0, 0], w[0, 1], w[0, 2], w[0, 3], w[0, 4]
     for k in range(1, MOST_TERMS):  # a fixed range, so that it is unrolled
         if k == these.terms:
             break
-        a += these.coefficients[k, 0] * moment
-        b += these.coefficients[k, 1] * moment
-        c += these.coefficients[k, 2] * moment
+        a, b, c = a + w[k, 0] * moment, b + w[k, 1] * moment, c + w[k, 2] * moment
+        d, e = d + w[k, 3] * moment, e + w[k, 4] * moment
         lower, moment, spread = moment, mean * moment + spread * lower, spread + variance
-    return a, b, c
+    return a, b, c, d, e
 
 
 def weights(basis: Basis, mean: float, variance: float) -> np.ndarray:
     """A Normal as weights on the basis's points, under which its polynomials have their true means."""
-    one_point_each = fitted(basis, np.eye(len(basis.sbp))[:, :, None].repeat(3, axis=2))
-    return np.array([_first_mean(each, mean, variance) for each in one_point_each])
+    result = np.empty(len(basis.sbp))
+    _first_means(fitted(basis, np.eye(len(basis.sbp))[:, :, None].repeat(5, axis=2)), mean, variance, result)
+    return result
 
 
 @compiled
-def _first_mean(these: Any, mean: float, variance: float) -> float:
-    return expect(these, mean, variance)[0]
+def _first_means(polynomials: np.ndarray, mean: float, variance: float, result: np.ndarray) -> None:
+    for row in range(len(result)):
+        result[row] = expect(polynomials[row], mean, variance)[0]

@@ -16,9 +16,10 @@ from hsddp.plumbing.compiling import compiled, inlined
 from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
 from hsddp.tree import COST, LIFE_YEARS, QALYS
 
-# What a period can lead to: the hazards of (Event, Death), the lifetime value of an Event times its hazard, and the
-# lifetime value of Well.
-HAZARDS, EVENT_VALUE, WELL_VALUE = range(3)
+# A period has two prospects. That of leaving is the lifetime value of an Event (cost, QALYs, life years) times its
+# hazard, and then the two hazards. That of ending Well is a lifetime value alone.
+LEAVING, ENDING_WELL = range(2)
+EVENT_HAZARD, DEATH_HAZARD = 3, 4
 
 
 class Setting(NamedTuple):
@@ -48,15 +49,16 @@ def evaluate(within: Setting, menu: Menu) -> Valued:
     p, points = within.p, within.basis.sbp
     options, pairs = np.zeros(len(menu.members), OPTION), len(menu.course)
     combine(p, menu.members, menu.price, options)
-    sbp = pressures(p, options, menu.course, within.rules)
+    sbp = pressures(p, options, menu, within.rules)
 
     hazards = np.empty((CVD_EVENTS + 1, len(options) * len(points)))
     lifetime.fill_hazards(p, options, points, hazards)
-    prospects = np.zeros((menu.space.periods, 3, len(options) + 1, len(points), 3))
+    prospects = np.zeros((menu.space.periods, 2, len(options) + 1, len(points), 5))
     _fill_prospects(p, within.other_deaths, options, hazards, *lifetime.values(p, within.cycles, hazards), prospects)
 
     probability, payoff = np.empty((pairs, 4)), np.empty((pairs, 4, 3))
-    _pay(p, options, menu.course, sbp, fitted(within.basis, prospects), probability, payoff)
+    polynomials = fitted(within.basis, prospects)
+    _pay(p, options, menu.course, menu.first_pair, sbp, polynomials, np.empty((pairs, 2)), probability, payoff)
     return Valued(options, hazards, sbp, probability, payoff)
 
 
@@ -70,36 +72,38 @@ def _fill_prospects(
     before_event: np.ndarray,
     prospects: np.ndarray,
 ) -> None:
-    """[period, prospect, option, SBP point, 3]. One more option stands for a random one: the mean of them all."""
+    """[period, prospect, option, SBP point, 5]. One more option stands for a random one: the mean of them all."""
     count, points = len(options), prospects.shape[3]
     mean_yearly = 0.0
     for o in range(count):
         mean_yearly += (options[o].price + options[o].check_up) / count
     for t in range(len(prospects)):
         cvd, other = cvd_hazard(p, p.age + t / 4), other_deaths[int(p.age + t / 4)]
-        hazards, event, well = prospects[t, HAZARDS], prospects[t, EVENT_VALUE], prospects[t, WELL_VALUE]
+        leaving, well = prospects[t, LEAVING], prospects[t, ENDING_WELL]
         for point in range(points):
-            # For now, `event` holds the value of Diabetic under each lifelong option.
+            cost = qalys = life = 0.0  # of Diabetic, under a random option
             for o in range(count):
                 yearly, lane = options[o].price + options[o].check_up, o * points + point
                 for k in range(3):
                     well[o, point, k] = _with_drugs(before_event[t, WELL], k, lane, yearly)
                     well[count, point, k] += well[o, point, k] / count
-                    event[count, point, k] += _with_drugs(before_event[t, DIABETIC], k, lane, yearly) / count
+                cost += _with_drugs(before_event[t, DIABETIC], COST, lane, yearly) / count
+                qalys += before_event[t, DIABETIC, QALYS, lane] / count
+                life += before_event[t, DIABETIC, LIFE_YEARS, lane] / count
             for o in range(count):
                 # After an Event the option is kept for life under `clinical`, and otherwise is random.
                 yearly, lane = options[o].price + options[o].check_up if p.clinical else mean_yearly, o * points + point
-                hazards[o, point, 0], hazards[o, point, 1] = h[DIABETES, lane], other
+                leaving[o, point, EVENT_HAZARD], leaving[o, point, DEATH_HAZARD] = h[DIABETES, lane], other
                 for k in range(3):
                     own = _with_drugs(before_event[t, DIABETIC], k, lane, yearly)
-                    event[o, point, k] = h[DIABETES, lane] * (own if p.clinical else event[count, point, k])
+                    leaving[o, point, k] = h[DIABETES, lane] * (own if p.clinical else (cost, qalys, life)[k])
                 for e in range(CVD_EVENTS):
                     survived = cvd * h[e, lane] * (1 - p.fatal_share[e])
-                    hazards[o, point, 0] += survived
-                    hazards[o, point, 1] += cvd * h[e, lane] * p.fatal_share[e]
-                    event[o, point, COST] += survived * yearly * after_event[t, e, LIFE_YEARS]
+                    leaving[o, point, EVENT_HAZARD] += survived
+                    leaving[o, point, DEATH_HAZARD] += cvd * h[e, lane] * p.fatal_share[e]
+                    leaving[o, point, COST] += survived * yearly * after_event[t, e, LIFE_YEARS]
                     for k in range(3):
-                        event[o, point, k] += survived * after_event[t, e, k]
+                        leaving[o, point, k] += survived * after_event[t, e, k]
 
 
 @inlined
@@ -118,38 +122,42 @@ def _pay(
     p: Any,
     options: np.ndarray,
     course: np.ndarray,
+    first_pair: np.ndarray,
     sbp: np.ndarray,
     prospects: np.ndarray,
+    rates: np.ndarray,
     probability: np.ndarray,
     payoff: np.ndarray,
 ) -> None:
-    """Let the hazards compete for a quarter, and give each outcome its payoffs, discounted to the start."""
-    period, middle, end = -1, 0.0, 0.0
-    for pair in range(len(course)):
-        this, option, groups = course[pair], options[course[pair].option], sbp[pair]
-        if this.period != period:
-            period = this.period
-            middle, end = (1 + p.discount_rate) ** (-(period + 0.5) / 4), (1 + p.discount_rate) ** (-(period + 1) / 4)
-        mean, variance = groups.mean[EVERYONE], groups.variance[EVERYONE]
+    """Give each outcome its payoffs, discounted to the start, and its probability. Short loops are quicker than one."""
+    for period in range(len(prospects)):
+        middle, end = (1 + p.discount_rate) ** (-(period + 0.5) / 4), (1 + p.discount_rate) ** (-(period + 1) / 4)
+        for pair in range(first_pair[period], first_pair[period + 1]):
+            this, option, groups = course[pair], options[course[pair].option], sbp[pair]
+            leaving = expect(prospects[period, LEAVING, this.option], groups.mean[EVERYONE], groups.variance[EVERYONE])
+            rates[pair, 0], rates[pair, 1] = leaving[EVENT_HAZARD], leaving[DEATH_HAZARD]
+            given_event = end / leaving[EVENT_HAZARD] if leaving[EVENT_HAZARD] > 0 else 0.0
+            cost = (option.price + option.check_up) / 4 + option.visit
+            lived = middle * cost, middle * quarter_qalys(p, option, period, this.quarters == 0), middle / 4
+            for k in range(3):
+                payoff[pair, FAILURE, k] = payoff[pair, SUCCESS, k] = lived[k]
+                payoff[pair, EVENT, k] = lived[k] + given_event * leaving[k]
+                payoff[pair, DEATH, k] = lived[k] / 2
 
-        event, death, _ = expect(prospects[period, HAZARDS, this.option], mean, variance)
-        event, death = max(event, 0.0), max(death, 0.0)  # a polynomial can dip below 0
+    # Whoever ends the last period free of events has the rest of life too.
+    last = len(prospects) - 1
+    for pair in range(first_pair[last], first_pair[last + 1]):
+        for outcome in range(EVENT):
+            lifelong = course[pair].option if p.clinical or outcome == SUCCESS else np.uint32(len(options))
+            rest = expect(prospects[last, ENDING_WELL, lifelong], sbp[pair].mean[outcome], sbp[pair].variance[outcome])
+            for k in range(3):
+                payoff[pair, outcome, k] += end * rest[k]
+
+    # The hazards compete for a quarter of a year.
+    for pair in range(len(course)):
+        event, death = max(rates[pair, 0], 0.0), max(rates[pair, 1], 0.0)  # a polynomial can dip below 0
         free = math.exp(-(event + death) / 4)
         exposed = exposure(free, event + death)
-        probability[pair, FAILURE] = free * (1 - groups.controlled)
-        probability[pair, SUCCESS] = free * groups.controlled
+        probability[pair, FAILURE] = free * (1 - sbp[pair].controlled)
+        probability[pair, SUCCESS] = free * sbp[pair].controlled
         probability[pair, EVENT], probability[pair, DEATH] = exposed * event, exposed * death
-
-        cost = (option.price + option.check_up) / 4 + option.visit
-        lived = middle * cost, middle * quarter_qalys(p, option, period, this.quarters == 0), middle / 4
-        entered, given_event = expect(prospects[period, EVENT_VALUE, this.option], mean, variance), end / event if event else 0.0
-        for k in (COST, QALYS, LIFE_YEARS):
-            payoff[pair, FAILURE, k] = payoff[pair, SUCCESS, k] = lived[k]
-            payoff[pair, EVENT, k] = lived[k] + given_event * entered[k]
-            payoff[pair, DEATH, k] = lived[k] / 2
-        if period + 1 == p.periods:
-            for outcome in (FAILURE, SUCCESS):
-                lifelong = this.option if p.clinical or outcome == SUCCESS else np.uint32(len(options))
-                rest = expect(prospects[period, WELL_VALUE, lifelong], groups.mean[outcome], groups.variance[outcome])
-                for k in (COST, QALYS, LIFE_YEARS):
-                    payoff[pair, outcome, k] += end * rest[k]

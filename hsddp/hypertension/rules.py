@@ -46,6 +46,7 @@ class Menu(NamedTuple):
     members: np.ndarray  # [option, class] whether the option holds the class
     price: np.ndarray  # [option] as a single pill, or NaN for the sum of its classes'
     course: np.ndarray  # [pair]
+    first_pair: np.ndarray  # [period], with one more entry for the end
 
 
 def ruled(inputs: Inputs) -> Menu:
@@ -81,4 +82,5 @@ def _menu(
     for period in range(1, periods):
         now = continues & (course["period"] == period)
         course["quarters"][now] = course["quarters"][parent[now]] + 1
-    return Menu(space, members, price, course)
+    first_pair = np.searchsorted(course["period"], np.arange(periods + 1)).astype(np.uint32)
+    return Menu(space, members, price, course, first_pair)

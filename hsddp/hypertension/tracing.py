@@ -152,6 +152,9 @@ def _exits(
     rates = hazards * np.array([*[cvd * cvd_multiple] * CVD_EVENTS, onset])[:, None]
     total = rates.sum(axis=0) + dying * other_deaths
     events = rates * -np.expm1(-total) / np.maximum(total, 1e-300)
-    onward = {"Diabetes": events[DIABETES], **dict(zip(FIRST_YEAR, events[:CVD_EVENTS] * (1 - p.fatal_share[:, None]), strict=True))}
+    onward = {
+        "Diabetes": events[DIABETES],
+        **dict(zip(FIRST_YEAR, events[:CVD_EVENTS] * (1 - p.fatal_share[:, None]), strict=True)),
+    }
     onward[state] = np.exp(-total)
     return onward, events, quality, care, 0.0

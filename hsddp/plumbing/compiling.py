@@ -18,7 +18,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {
 @cache
 def cache_folder() -> Path | None:
     """A folder named after the source, since Numba alone misses a change to a function or constant in another file."""
-    name = digest(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py") ))
+    name = digest(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("hsddp"), name)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -23,3 +23,9 @@ def uniform(stream: Any) -> float:
     stream.c = ((stream.c << np.uint64(24)) | (stream.c >> np.uint64(40))) + word
     stream.counter += np.uint64(1)
     return np.int64(word >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def at_least(drawn: float, chance: float) -> bool:
+    """drawn >= chance. Numbers from 0 up are in the same order as their bits, which are quicker to compare."""
+    return np.float64(drawn).view(np.int64) >= np.float64(chance).view(np.int64)
