@@ -17,7 +17,7 @@ from hsddp import InputError, figures
 from hsddp.inputs.folder import resolve
 from hsddp.inputs.sheets import Sheet
 from hsddp.plumbing.files import csv_bytes
-from hsddp.plumbing.kinds import Number, read
+from hsddp.plumbing.kinds import COMMA_NUMBER, Number, read
 from hsddp.runners.parameters import PARAMETERS
 
 TABLES = ["inputs.csv", "classes.csv", "life-table.csv", "guideline.csv"]
@@ -62,6 +62,8 @@ def decimal_commas(rows):
 
 HARMLESS = {
     "byte-order mark": (list, {"encoding": "utf-8-sig"}),
+    "Unicode Text": (list, {"encoding": "utf-16", "delimiter": "\t"}),
+    "footnote": (lambda rows: [*rows, [], ["Source: my notes, 2020"]], {}),
     "old Mac line ends": (list, {"lineterminator": "\r"}),
     "tabs": (list, {"delimiter": "\t"}),
     "semicolons": (list, {"delimiter": ";"}),
@@ -114,6 +116,10 @@ def test_row_order_changes_neither_solve_nor_psa(folder, model):
         ("visit_cost", "£1,200", 1200),
         ("visit_cost", "£1,200.50", 1200.5),
         ("visit_cost", "1,5", 1.5),
+        ("visit_cost", "1 200,50 £", 1200.5),
+        ("visit_cost", "1.200,50", 1200.5),
+        ("visit_cost", "1,200,000", 1_200_000),
+        ("utility_age", "\N{MINUS SIGN}0.001", -0.001),
         ("visit_cost", "1.2E+03", 1200),
     ],
 )
@@ -138,7 +144,10 @@ def test_the_file_decides_what_a_comma_before_three_digits_means(folder):
 def test_a_cell_without_a_possible_number_is_named(folder, table, typed):
     start, column = CELLS[table]
     row = edit(folder / table, start, **{column: typed})
-    assert re.search(rf"{table}, row {row}: \S+ must be a .*number.*, not '{typed}'", refusal(folder))
+    if (table, typed) == ("life-table.csv", ""):
+        assert refusal(folder) == "life-table.csv has no rate for male at age 70"
+    else:
+        assert re.search(rf"{table}, row {row}: \S+ must be a .*number.*, not '{typed}'", refusal(folder))
 
 
 def test_a_spreadsheet_error_in_the_guideline_is_named(folder):
@@ -147,11 +156,25 @@ def test_a_spreadsheet_error_in_the_guideline_is_named(folder):
         hsddp.Model(inputs=folder).guideline()
 
 
-@each_table
-def test_windows_1252_is_refused_with_the_remedy(folder, table):
-    row = edit(folder / table, CELLS[table][0], source="£5 a box")
-    write_rows(folder / table, read_rows(folder / table), encoding="cp1252")
-    assert re.search(rf"{table}, row {row}: .*CSV UTF-8", refusal(folder))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_a_pound_sign_and_an_accent_survive_each_encoding(folder, encoding):
+    edit(folder / "inputs.csv", ["visit_cost"], value="£1,200")
+    edit(folder / "classes.csv", ["D"], name="diurétique")
+    write_rows(folder / "options.csv", [["option", "from_line", "price"], ["D", 1, "£12"]])
+    for table in ("inputs.csv", "classes.csv", "options.csv"):
+        write_rows(folder / table, read_rows(folder / table), encoding=encoding)
+    inputs = resolve(folder)
+    assert (inputs["visit_cost"], inputs.names["D"], inputs.offers["D"].price) == (1200, "diurétique", 12)
+
+
+def test_a_workbook_under_a_csv_name_is_refused(folder):
+    (folder / "classes.csv").write_bytes(b"PK\x03\x04" + bytes(range(256)) * 4)
+    assert "classes.csv" in refusal(folder)
+
+
+def test_a_total_row_among_the_classes_is_named(folder):
+    write_rows(folder / "classes.csv", [*read_rows(folder / "classes.csv"), ["Total", "", 10]])
+    assert re.fullmatch(r".*classes\.csv: if Total is a class, .* delete its row", refusal(folder))
 
 
 @each_table
@@ -198,13 +221,12 @@ def test_rows_are_numbered_as_the_spreadsheet_shows_them(folder):
 def test_impossible_values_are_reported_together(folder):
     price = edit(folder / "inputs.csv", ["drug_price", "C"], value="-4")
     chance = edit(folder / "inputs.csv", ["adverse_effect", "D"], value="9.9")
-    life = read_rows(folder / "life-table.csv")
-    write_rows(folder / "life-table.csv", [row for row in life if row[:2] != ["female", "77"]])
+    life = edit(folder / "life-table.csv", ["female", "77"], mortality_rate="?")
     count, *faults = refusal(folder).splitlines()
     assert count.startswith("3 faults")
     assert f"inputs.csv, row {price}: drug_price.C must be" in faults[0]
     assert f"inputs.csv, row {chance}: adverse_effect.D must be a number from 0 to 1, not '9.9'" in faults[1]
-    assert re.search("life-table.csv: .*gap.*female at age 77$", faults[2])
+    assert f"life-table.csv, row {life}: mortality_rate must be" in faults[2]
 
 
 def test_a_misspelt_row_is_named_with_the_row_it_leaves_out(folder):
@@ -214,10 +236,10 @@ def test_a_misspelt_row_is_named_with_the_row_it_leaves_out(folder):
 
 
 def test_a_value_outside_its_interval_is_refused_only_by_psa(folder, model):
-    row = edit(folder / "inputs.csv", ["rr_stroke", "A"], value="0.3")
+    row = edit(folder / "inputs.csv", ["rr_diabetes", "D"], value="0.3")
     mine = hsddp.Model(inputs=folder)
     assert mine.solve().optimum > model.solve().optimum
-    with pytest.raises(InputError, match=rf"row {row}: rr_stroke.A .*outside its interval"):
+    with pytest.raises(InputError, match=rf"row {row}: rr_diabetes.D .*outside its interval"):
         hsddp.psa(mine, 5)
 
 
@@ -228,11 +250,6 @@ def test_six_classes_are_refused_with_the_limit(folder):
 
 def test_too_many_periods_are_refused_with_the_limit(folder):
     assert "periods must be a whole number from 1 to 5" in refusal(folder, periods=6)
-    write_rows(folder / "classes.csv", read_rows(folder / "classes.csv")[:3])
-    rows = [row for row in read_rows(folder / "inputs.csv") if row[1] not in ("C", "A", "ACEI", "ARB")]
-    write_rows(folder / "inputs.csv", [row for row in rows if row[0] != "acei_share_of_A"])
-    assert "periods must be at most 3" in refusal(folder)
-    assert hsddp.Model(inputs=folder, periods=3).solve().best.sequence.count(">") == 2
 
 
 def test_a_fifth_class_called_na_is_worth_what_its_twin_is(folder):
@@ -350,20 +367,6 @@ def test_an_unknown_format_is_refused(folder):
     assert re.search("format.txt: .*format 1, not '99'", refusal(folder))
 
 
-def test_a_folder_of_format_1_still_opens(folder, model):
-    headers = {
-        "inputs.csv": "parameter,for,value,low,high,distribution,unit,status,source",
-        "classes.csv": "class,name,order,members,status,source",
-        "life-table.csv": "sex,age,mortality_rate,circulatory_share,unit,status,source",
-        "guideline.csv": "line,from_age,option,status,source",
-    }
-    for table, header in headers.items():
-        rows = pd.read_csv(folder / table, dtype=str, keep_default_na=False)
-        rows[header.split(",")].to_csv(folder / table, index=False)
-    (folder / "format.txt").write_bytes(b"1\n")
-    assert hsddp.Model(inputs=folder).solve().optimum == model.solve().optimum
-
-
 @seed(1)
 @given(whole=st.integers(0, 9999), fraction=st.from_regex(r"[0-9]{1,2}|[0-9]{4,6}", fullmatch=True))
 @example(whole=1, fraction="5")
@@ -379,6 +382,13 @@ def test_a_decimal_comma_is_never_another_number(tmp_path_factory, whole, fracti
     sheet = Sheet(path, ["name", "value"], ["value"], [])
     assert not sheet.rows
     assert "row 2" in sheet.problems[0]
+
+
+def test_a_number_that_a_comma_has_split_is_noticed():
+    with pytest.raises(InputError, match="without commas, as in 100000"):
+        read("cases", (100, 0), PARAMETERS["cases"])
+    assert all(map(COMMA_NUMBER.search, ["[10,000]", "[1, 100,000]", "[0,8]"]))
+    assert not any(map(COMMA_NUMBER.search, ["[50,60,70]", "[0.6,0.8]", "['10,000']"]))
 
 
 @seed(2)

@@ -3,13 +3,17 @@
 import csv
 import io
 import re
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from statistics import mode
 from typing import Any
 
-from hsddp.plumbing.kinds import InputError, Kind, Number, fold, read
+from charset_normalizer import from_path
 
-_EITHER_WAY = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")  # 1,200 or 1.200: a fraction, or over a thousand?
+from hsddp.plumbing.kinds import Kind, Number, decimal_marks, fold
+
+# Left to choose among all code pages, the library takes a lone pound sign for a Polish or Japanese letter.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Sheet:
@@ -18,54 +22,82 @@ class Sheet:
     def __init__(self, path: Path, required: list[str], numeric: list[str], problems: list[str]) -> None:
         self.path, self.problems = path, problems
         self.rows: dict[int, dict[str, str]] = {}
+        self.header: list[str] = []
+        self.marks: set[str] = set()  # the decimal marks that its numbers show
         try:
-            self._read(path.read_text(encoding="utf-8-sig"), required)
-        except UnicodeDecodeError as error:
-            self.fault(error.object.count(b"\n", 0, error.start) + 1, 'the text is not UTF-8: save it as "CSV UTF-8"')
+            if (text := from_path(path, cp_isolation=ENCODINGS, threshold=1).best()) is None:
+                self.fault(None, 'this is not a text file: save it as "CSV UTF-8"')
+            else:
+                self._read(str(text), required, numeric)
         except (OSError, csv.Error) as error:
             self.fault(None, getattr(error, "strerror", str(error)))
-        cells = [row.get(column, "") for row in self.rows.values() for column in numeric]
-        plain = [cell for cell in cells if not _EITHER_WAY.fullmatch(cell)]
-        self.marks = {found[1] for cell in plain if (found := re.fullmatch(r"[^.,]*([.,])\d+[^.,]*", cell))}
 
-    def _read(self, text: str, required: list[str]) -> None:
-        def lacking(cells: list[str]) -> list[str]:
-            return [name for name in required if name not in map(fold, cells)]
-
-        tables = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t"]
-        headers = [(table, top) for table in tables for top in range(min(len(table), 20))]
-        table, top = min(headers, key=lambda found: len(lacking(found[0][found[1]])), default=([[]], 0))
+    def _read(self, text: str, required: list[str], numeric: list[str]) -> None:
+        delimiter, top, table = _find_header(text, required)
         header = [fold(cell) for cell in table[top]]
-        if missing := lacking(header):
+        if missing := [name for name in required if name not in header]:
             return self.fault(top + 1, f"the header has no column {', '.join(missing)}")
         if twice := {name for name in header if name and header.count(name) > 1}:
             return self.fault(top + 1, f"the column {', '.join(sorted(twice))} is given twice")
+        self.header = header
         width = max(len(header), mode(len(cells) for cells in table[top:] if cells))
         for number, typed in enumerate(table[top + 1 :], top + 2):
             cells = [" ".join(cell.split()) for cell in typed] + [""] * len(header)
-            stray = any(cell for column, cell in enumerate(cells) if column >= len(header) or not header[column])
-            if stray or (len(typed) > width and any(cells)):
+            row = dict(zip(header, cells, strict=False))
+            if not any(cells) or self.is_note(row):
+                continue
+            if len(typed) > width or any(cell for n, cell in enumerate(cells) if n >= len(header) or not header[n]):
                 self.fault(number, "a cell lies under no heading: has an extra comma shifted the row?")
-            elif any(cells):
-                self.rows[number] = dict(zip(header, cells, strict=False))
+                continue
+            self.rows[number] = row
+            self.marks.update(*(decimal_marks(row.get(column, "")) for column in numeric))
+        if not self.marks and delimiter == ",":
+            self.marks = {"."}
         if not self.rows:
             self.fault(None, "there are no rows under the header")
 
+    def is_note(self, row: dict[str, str]) -> bool:
+        """Whether a row is a remark, such as "Source: ...", with no other cell."""
+        filled = [cell for cell in row.values() if cell]
+        return len(filled) == 1 and bool(re.match(r"(?i)(sources?|notes?):|[#*] ", filled[0]))
+
+    def place(self, row: int | None) -> str:
+        return f"{self.path}, row {row}" if row else str(self.path)
+
     def fault(self, row: int | None, cause: str) -> None:
-        self.problems.append(f"{self.path}{f', row {row}' if row else ''}: {cause}")
+        self.problems.append(f"{self.place(row)}: {cause}")
 
     def cell(self, row: int, column: str, kind: Kind, name: str = "") -> Any:
-        """The cell's value, or None once its fault is noted. The file's other numbers tell its decimal mark."""
-        text = typed = self.rows[row][column]
-        if isinstance(kind, Number):
-            if not _EITHER_WAY.fullmatch(text):
-                comma = bool(re.fullmatch(r"[^,]*,[^.,]*", text))
-            elif len(self.marks) > 1:
-                return self.fault(row, f"{text!r} is ambiguous, since this file has both decimal points and commas")
-            else:
-                comma = self.marks == {","}
-            text = text.translate(str.maketrans(",.", ".,")) if comma else text
+        """The cell's value, or None once its fault is noted. The file's other numbers tell what 1,200 means."""
+        text = self.rows[row][column]
         try:
-            return read(name or column, text, kind)
-        except InputError:
-            return self.fault(row, f"{name or column} must be {kind}, not {typed!r}")
+            if not isinstance(kind, Number) or not re.search(r"\d[.,]|[.,]\d", text):
+                return kind.read(text)
+            if len(marks := decimal_marks(text) or self.marks) == 1:
+                return kind.read(text, *marks)
+            return self.fault(row, f"{text!r} is ambiguous, since this file does not show one decimal mark")
+        except ValueError:
+            return self.fault(row, f"{name or column} must be {kind}, not {text!r}")
+
+    def keyed(self, key: Callable[[int], Any]) -> Iterator[tuple[int, Any]]:
+        """Each row's number and key, leaving out rows whose key is faulty (None) or was given before."""
+        first: dict[Hashable, int] = {}
+        for number in self.rows:
+            found = key(number)
+            if found is None or (isinstance(found, tuple) and None in found):
+                continue
+            if first.setdefault(found, number) == number:
+                yield number, found
+            else:
+                self.fault(number, f"{found} is given twice, first in row {first[found]}")
+
+
+def _find_header(text: str, required: list[str]) -> tuple[str, int, list[list[str]]]:
+    """The delimiter and the row that give most of the required columns, and the table as that delimiter parts it."""
+    best, most = (",", 0, [[""]]), 0
+    for delimiter in ",;\t":
+        table = list(csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True))
+        for top, cells in enumerate(table[:20]):
+            if (found := len(set(required) & set(map(fold, cells)))) > most:
+                best, most = (delimiter, top, table), found
+    return best

@@ -1,21 +1,18 @@
-"""Read the four tables of an inputs folder, noting every fault with its file and row."""
+"""Read the classes, rows, options and guideline of an inputs folder, noting every fault with its file and row."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from hsddp.inputs.schema import MOST_CLASSES, SEXES, SHARE, allowed_rows, row_name
+from hsddp.inputs.schema import MONEY, MOST_CLASSES, allowed_rows, row_name
 from hsddp.inputs.settings import SETTINGS
 from hsddp.inputs.sheets import Sheet
 from hsddp.plumbing.kinds import Choice, Kind, Number, fold, unknown
 
 DISTRIBUTIONS = Choice(("fixed", "normal", "lognormal", "beta", "gamma"))
-YEARS = Number(0, 130, whole=True)
-OLDEST_TABULATED = 100
 
-Classes = dict[str, tuple[str, ...]]
-LifeTable = dict[tuple[str, int], tuple[float, float]]
+Classes = dict[str, tuple[str, ...]]  # the members of each
+Guideline = dict[tuple[int, int, str], str]  # the option by line, age from which it applies, and structure if only one
 
 
 @dataclass(frozen=True)
@@ -29,26 +26,40 @@ class Row:
     source: str
     kind: Kind
     place: str  # for messages
+    borrowed: bool = False  # whether it stands in for a row that the folder lacks
+    stated: "Row | None" = None  # as it was before any override
+
+    def overridden(self, value: Any) -> "Row":
+        """This row with another value. Its interval keeps its width on the scale natural to its distribution."""
+        stated = self.stated or self
+        old, low, high = stated.value, stated.low, stated.high
+
+        def moved(end: float) -> float:
+            if self.distribution == "normal" or old <= 0 or (self.distribution == "beta" and old >= 1):
+                return end + value - old
+            if self.distribution == "beta":  # odds in proportion, so that it stays within 0 and 1
+                up, down = end * value / old, (1 - end) * (1 - value) / (1 - old)
+                return up / (up + down) if up + down else value
+            return end * value / old
+
+        if low is not None and high is not None and low <= old <= high and value != old:
+            low, high = moved(low), moved(high)
+        return replace(self, value=value, low=low, high=high, stated=stated)
 
 
-def _once(sheet: Sheet, key: Callable[[int], Any]) -> Iterator[tuple[int, Any]]:
-    """Each row's number and key, leaving out rows whose key is faulty or was given before."""
-    first: dict[Hashable, int] = {}
-    for number in sheet.rows:
-        found = key(number)
-        if found is None or (isinstance(found, tuple) and None in found):
-            continue
-        if first.setdefault(found, number) == number:
-            yield number, found
-        else:
-            sheet.fault(number, f"{found} is given twice, first in row {first[found]}")
+class Offer(NamedTuple):
+    """An option that may be prescribed."""
+
+    classes: tuple[str, ...]  # in the classes' order
+    from_line: int  # counted from 1
+    price: float | None  # yearly, without the check-up; None for the sum of its classes'
 
 
 def read_classes(folder: Path, problems: list[str]) -> tuple[Classes, dict[str, str]]:
     """The members and the full name of each class, in the classes' order."""
     sheet = Sheet(folder / "classes.csv", ["class", "name", "order", "members"], ["order"], problems)
     classes, names, seen = {}, {}, set()
-    order = _once(sheet, lambda number: sheet.cell(number, "order", Number(0, 1000, whole=True)))
+    order = sheet.keyed(lambda number: sheet.cell(number, "order", Number(0, 1000, whole=True)))
     for number, _ in sorted(order, key=lambda found: found[1]):
         row = sheet.rows[number]
         members = tuple(member.strip() for member in row["members"].split("/") if member.strip())
@@ -60,7 +71,7 @@ def read_classes(folder: Path, problems: list[str]) -> tuple[Classes, dict[str, 
             seen.add(fold(code))
         classes[row["class"]], names[row["class"]] = members, row["name"] or row["class"]
     if len(classes) > MOST_CLASSES:
-        sheet.fault(None, f"there are {len(classes)} classes, and the limit is {MOST_CLASSES}")
+        sheet.fault(None, f"there are {len(classes)} classes, and the limit is {MOST_CLASSES}: {', '.join(classes)}")
     return classes, names
 
 
@@ -77,7 +88,7 @@ def read_rows(folder: Path, classes: Classes, problems: list[str]) -> dict[str, 
         return spelt.get(fold(typed))
 
     rows = {}
-    for number, name in _once(sheet, name_of):
+    for number, name in sheet.keyed(name_of):
         text, kind = sheet.rows[number], kinds[name]
         value = sheet.cell(number, "value", kind, name)
         low, high = (
@@ -87,30 +98,56 @@ def read_rows(folder: Path, classes: Classes, problems: list[str]) -> dict[str, 
             sheet.fault(number, f"{name} needs a low that is below its high, or neither")
         distribution = sheet.cell(number, "distribution", DISTRIBUTIONS)
         notes = text["unit"], text["status"].lower(), text["source"]
-        rows[name] = Row(value, low, high, distribution, *notes, kind, f"{sheet.path}, row {number}")
-    return dict(sorted(rows.items()))  # so that the order of rows changes no draw
+        rows[name] = Row(value, low, high, distribution, *notes, kind, sheet.place(number))
+    return rows
 
 
-def read_life_table(folder: Path, problems: list[str]) -> LifeTable:
-    numbers = ["age", "mortality_rate", "circulatory_share"]
-    sheet = Sheet(folder / "life-table.csv", ["sex", *numbers], numbers, problems)
-    table = {
-        key: (sheet.cell(number, "mortality_rate", Number(0, 2)), sheet.cell(number, "circulatory_share", SHARE))
-        for number, key in _once(sheet, lambda n: (sheet.cell(n, "sex", SETTINGS["sex"]), sheet.cell(n, "age", YEARS)))
-    }
-    for sex in SEXES:
-        ages = [age for each, age in table if each == sex]
-        if ages and (gaps := [str(age) for age in range(min(ages), OLDEST_TABULATED + 1) if age not in ages]):
-            sheet.fault(None, f"there is a gap: no row for {sex} at age {', '.join(gaps)}")
-    return table
+def read_options(folder: Path, classes: Classes, problems: list[str]) -> dict[str, Offer]:
+    """The options that `options.csv` lists, by size and then by class. There are none without the file."""
+    if not (folder / "options.csv").exists():
+        return {}
+    sheet = Sheet(folder / "options.csv", ["option", "from_line"], ["from_line", "price"], problems)
+    order, faults_before = [fold(each) for each in classes], len(problems)
+    if "price" not in sheet.header and set(sheet.header) - {"option", "from_line", ""}:  # it may be misspelt
+        sheet.fault(None, "beside other columns there must be one called price, which may be blank")
+
+    def name_of(number: int) -> str | None:
+        typed = sheet.rows[number]["option"]
+        parts = [fold(part) for part in typed.split("+")]
+        if strangers := [part.strip() for part in typed.split("+") if fold(part) not in order]:
+            sheet.fault(number, str(unknown("class", strangers[0], classes)))
+        elif len(set(parts)) < len(parts):
+            sheet.fault(number, f"{typed} holds a class twice")
+        else:
+            return "+".join(each for each in classes if fold(each) in parts)
+        return None
+
+    offers = []
+    for number, name in sheet.keyed(name_of):
+        price = sheet.cell(number, "price", MONEY) if sheet.rows[number].get("price") else None
+        offers.append(Offer(tuple(name.split("+")), sheet.cell(number, "from_line", SETTINGS["periods"]), price))
+    offers.sort(key=lambda offer: (len(offer.classes), [order.index(fold(each)) for each in offer.classes]))
+    if offers and len(problems) == faults_before:
+        sizes = {len(offer.classes) for offer in offers}
+        if not any(offer.from_line == 1 and len(offer.classes) <= 2 for offer in offers):
+            sheet.fault(None, "there is no option for line 1: give one of one or two drugs a from_line of 1")
+        for offer in offers:
+            if (size := len(offer.classes)) >= 3 and size - 1 not in sizes:
+                sheet.fault(None, f"{'+'.join(offer.classes)} must follow an option of {size - 1} drugs: list one")
+    return {"+".join(offer.classes): offer for offer in offers}
 
 
-def read_guideline(folder: Path, problems: list[str]) -> dict[tuple[int, int], str]:
-    """The option of each line, by the age from which it applies."""
+def read_guideline(folder: Path, problems: list[str]) -> Guideline:
     sheet = Sheet(folder / "guideline.csv", ["line", "from_age", "option"], ["line", "from_age"], problems)
-    steps = _once(sheet, lambda n: (sheet.cell(n, "line", SETTINGS["periods"]), sheet.cell(n, "from_age", YEARS)))
+
+    def step_of(number: int) -> tuple[int, int, str]:
+        line = sheet.cell(number, "line", SETTINGS["periods"])
+        age = sheet.cell(number, "from_age", Number(0, 130, whole=True))
+        limited = sheet.rows[number].get("structure")
+        return line, age, sheet.cell(number, "structure", SETTINGS["structure"]) if limited else ""
+
     guideline = {}
-    for number, step in steps:
+    for number, step in sheet.keyed(step_of):
         guideline[step] = "+".join(part.strip() for part in sheet.rows[number]["option"].split("+"))
         if guideline[step][:1] in ("", "#"):  # whether it is feasible is asked only where the guideline is used
             sheet.fault(number, f"option must be classes joined by +, not {guideline[step]!r}")
