@@ -1,6 +1,7 @@
 """Where the shipped files are, and how a file is fingerprinted or written whole."""
 
 import hashlib
+import json
 import os
 import re
 import uuid
@@ -12,10 +13,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel holds data/ and notebooks/ inside the package, a checkout beside it.
+# A wheel holds data/, docs/ and notebooks/ inside the package, a checkout beside it.
 HOME = PACKAGE if (PACKAGE / "data").is_dir() else PACKAGE.parent
 DATA = HOME / "data"
 NOTEBOOKS = HOME / "notebooks"
+DOCS = HOME / "docs"
 
 
 def digest(parts: Iterable[bytes]) -> str:
@@ -24,7 +26,11 @@ def digest(parts: Iterable[bytes]) -> str:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write so that an interruption leaves the old file or the new one, never a part."""
+    """Write so that an interruption leaves the old file or the new one, never a part. A link is written through."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        path.write_bytes(content)
+        return
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -40,6 +46,10 @@ def label(values: Mapping[str, object], *more: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9=,._-]', '_', text)[:60]}-{digest(part.encode() for part in (text, *more))}"
 
 
+def json_bytes(content: object) -> bytes:
+    return json.dumps(content, indent=1).encode() + b"\n"
+
+
 def csv_bytes(table: "pd.DataFrame") -> bytes:
     """A table as CSV. An apostrophe before text that starts like a formula keeps it text in a spreadsheet."""
 
@@ -50,7 +60,3 @@ def csv_bytes(table: "pd.DataFrame") -> bytes:
     text = table.select_dtypes(exclude=["number", "bool"]).columns
     table[text] = table[text].map(inert)
     return table.rename(columns=inert).to_csv(index=False, lineterminator="\n", float_format="%.12g").encode()
-
-
-def write_csv(table: "pd.DataFrame", path: str | Path) -> None:
-    write_whole(Path(path), csv_bytes(table))

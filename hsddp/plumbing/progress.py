@@ -1,4 +1,4 @@
-"""Progress bars, shown to a person and kept out of stored notebooks."""
+"""Progress bars, shown to a person and kept out of logs and stored notebooks."""
 
 import os
 import sys
@@ -20,5 +20,6 @@ def live_notebook() -> bool | None:
 
 
 def bar(total: int, unit: str, **options: Any) -> tqdm:
-    hidden = live_notebook() is False
+    live = live_notebook()
+    hidden = None if live is None else not live  # given None, tqdm draws on a terminal only
     return tqdm(**{"total": total, "unit": f" {unit}", "delay": 1, "leave": False, "disable": hidden} | options)

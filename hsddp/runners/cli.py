@@ -8,22 +8,20 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import hsddp
+from hsddp.inputs.folder import FILES, resolve
 from hsddp.inputs.settings import SETTINGS
-from hsddp.methods import LEARNING, preset
-from hsddp.plumbing.files import write_csv
+from hsddp.plumbing.files import DATA, csv_bytes, write_whole
 from hsddp.plumbing.kinds import InputError, RunError, fold, present, read, unknown
+from hsddp.runners.analyses import ANALYSES, Analysis
+from hsddp.runners.outputs import check_exports
 from hsddp.runners.parameters import PARAMETERS
 
 COMMANDS = {
-    "reproduce": "run every notebook, and write the figures and a site to read them in",
-    "solve": "value every sequence exactly",
-    "learn": "run Q-learning, and show it beside the optimum",
+    "reproduce": "run the notebooks, and write the figures and a site to read them in",
+    **{name: analysis.meaning for name, analysis in ANALYSES.items()},
     "sweep": "run a notebook for each combination of parameter values",
-    "psa": "probabilistic analysis of every sequence",
-    "trace": "follow one policy's cohort, period by period and year by year",
     "inputs": "make an editable copy of the inputs",
 }
-FLAGS = {"learn": LEARNING, "psa": ("draws", "seed")}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,6 +52,7 @@ def _parse(words: list[str] | None) -> argparse.Namespace:
         name: commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         for name, text in COMMANDS.items()
     }
+    sub["reproduce"].add_argument("notebooks", nargs="*", metavar="NOTEBOOK", help="names or numbers; default: all")
     sub["reproduce"].add_argument("--out", default="output", metavar="DIR", help="default: output")
     sub["sweep"].add_argument("notebook", help="a file, or a shipped notebook's name or number")
     sub["sweep"].add_argument(
@@ -62,16 +61,14 @@ def _parse(words: list[str] | None) -> argparse.Namespace:
     sub["sweep"].add_argument("--grid", metavar="FILE", help="parameters and their values, in YAML")
     sub["sweep"].add_argument("--out", required=True, metavar="DIR", help="run again with the same folder to resume")
     sub["sweep"].add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
-    sub["psa"].add_argument(
-        "--policies", nargs="+", default=[], metavar="POLICY", help="those whose single draws to export"
-    )
-    sub["psa"].add_argument("--draws-csv", metavar="FILE", help="write every draw of --policies")
-    sub["trace"].add_argument("policy", help='a number, a sequence in quotes, "guideline" or "none"')
     sub["inputs"].add_argument("folder")
+    for name, analysis in ANALYSES.items():
+        _add_flags(sub[name], analysis.parameters)
+        for argument, options in analysis.arguments.items():
+            sub[name].add_argument(argument, **options)
+        for export, holds in ({"csv": "the whole table"} | analysis.exports).items():
+            sub[name].add_argument(_flag(export), metavar="FILE", help=f"write {holds}")
     for name in COMMANDS.keys() - {"inputs"}:
-        _add_flags(sub[name], FLAGS.get(name, ()))
-        if name not in ("reproduce", "sweep"):
-            sub[name].add_argument("--csv", metavar="FILE", help="write the whole table")
         settings = sub[name].add_argument_group("the model")
         _add_flags(settings, SETTINGS)
         settings.add_argument(
@@ -108,57 +105,32 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
 def _sweep(args: argparse.Namespace, settings: dict[str, Any]) -> None:
     from hsddp.runners.grids import read_grid
 
-    grid = _once(
-        [
-            *(read_grid(args.grid).items() if args.grid else []),
-            *((name, rest) for name, *rest in args.p),
-            *settings.items(),
-        ]
-    )
+    from_file = read_grid(args.grid) if args.grid else {}
+    grid = _once([*from_file.items(), *((name, values) for name, *values in args.p), *settings.items()])
     results = hsddp.sweep(args.notebook, grid, args.out, args.scheduler)
     print(f"{results.round(3).to_string(index=False, max_rows=40)}\n\nSaved in {Path(args.out, 'results.csv')}")
 
 
-def _analyse(args: argparse.Namespace, settings: dict[str, Any]) -> None:
-    from hsddp.inputs.folder import resolve
-
-    typed = present({name: getattr(args, name) for name in FLAGS.get(args.command, ())})
-    given = (
-        preset(**typed)
-        if args.command == "learn"
-        else {name: read(name, typed[name], PARAMETERS[name]) for name in typed}
-    )
-    if args.command == "psa" and bool(args.policies) != bool(args.draws_csv):
-        raise InputError("--policies and --draws-csv go together")
-    files = present({"table": args.csv, "draws": getattr(args, "draws_csv", None)})
-    if len({Path(path).resolve() for path in files.values()}) < len(files):
-        raise InputError(f"--csv and --draws-csv cannot both be {args.csv}")
-    for path in files.values():
-        if Path(path).is_dir():
-            raise InputError(f"{path} is a folder, where a CSV file's name is needed")
+def _analyse(analysis: Analysis, args: argparse.Namespace, settings: dict[str, Any]) -> None:
+    typed = present({name: getattr(args, name) for name in analysis.parameters})
+    parameters = {name: read(name, value, PARAMETERS[name]) for name, value in typed.items()}
+    files = present({name: getattr(args, name) for name in ("csv", *analysis.exports)})
+    folder = Path(settings.get("inputs", DATA))
+    check_exports(files.values(), [*(folder / name for name in FILES), *DATA.rglob("*.*")])
     inputs = resolve(**settings)  # before Numba loads, so that a refusal is quick
-    model, edits = hsddp.Model(inputs=inputs), inputs.differences()
-    policy = getattr(args, "policy", "none")
-    policy = None if policy == "none" else model.guideline() if policy == "guideline" else model.space.number(policy)
-    result = {
-        "solve": model.solve,
-        "learn": lambda: hsddp.learn(model, **given),
-        "psa": lambda: hsddp.psa(model, keep=args.policies, **given),
-        "trace": lambda: hsddp.trace(model, policy),
-    }[args.command]()
-    note = "; ".join(f"{name}: {used} (shipped: {was})" for name, was, used in edits)
-    for part, path in files.items():
-        table = getattr(result, part, result).assign(inputs="edited" if edits else "shipped", edits="")
-        table.iloc[0, -1] = note  # once, since it may be long
-        write_csv(table, path)
-    if args.command == "trace":
-        result = result.pivot_table(["cost", "qalys", "net_benefit"], "phase", aggfunc="sum", sort=False, margins=True)
-        result = f"{model.space.sequences[policy - 1] if policy else 'No treatment'}\n{result.round(3)}"
-    print(
-        f"From edited inputs. {note}\n\n{result}" if edits else result,
-        *(f"Saved {f}" for f in files.values()),
-        sep="\n",
-    )
+    printed, tables = analysis.run(hsddp.Model(inputs=inputs), args, **parameters)
+    edits = "; ".join(f"{name}: {used} (shipped: {was})" for name, was, used in inputs.differences())
+    lines, screen = [f"From edited inputs. {edits}\n\n{printed}" if edits else printed], sys.stdout
+    for export, path in files.items():
+        table = tables[export].assign(structure=inputs.structure, inputs="edited" if edits else "shipped", edits="")
+        table.iloc[:1, -1] = edits  # once, since it may be long
+        if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(1)):  # such as /dev/stdout
+            sys.stdout.buffer.write(csv_bytes(table))
+            screen = sys.stderr
+        else:
+            write_whole(Path(path), csv_bytes(table))
+            lines.append(f"Saved {path}")
+    print(*lines, sep="\n", file=screen)
 
 
 def main(words: list[str] | None = None) -> None:
@@ -168,9 +140,11 @@ def main(words: list[str] | None = None) -> None:
         if args.command == "inputs":
             print(f"Edit the CSV files in {hsddp.copy_inputs(args.folder)}, then give that folder to --inputs.")
         elif args.command == "reproduce":
-            print(f"Open {hsddp.reproduce(args.out, **_settings(args))}")
+            print(f"Open {hsddp.reproduce(args.out, args.notebooks, **_settings(args))}")
+        elif args.command == "sweep":
+            _sweep(args, _settings(args))
         else:
-            (_sweep if args.command == "sweep" else _analyse)(args, _settings(args))
+            _analyse(ANALYSES[args.command], args, _settings(args))
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import islice, product
@@ -11,12 +12,12 @@ from typing import Any
 
 import yaml
 
-from hsddp.inputs.folder import resolve
 from hsddp.plumbing.files import NOTEBOOKS
-from hsddp.plumbing.kinds import InputError, fold, read
-from hsddp.runners.parameters import PARAMETERS, checked
+from hsddp.plumbing.kinds import InputError, fold
+from hsddp.runners.parameters import PARAMETERS, base_inputs, checked, overridden
 
 MOST_RUNS = 100_000
+MOST_LEVELS = 5
 # In a list, 10,000 and 0,8 are each two values to YAML.
 _SPLIT_NUMBER = re.compile(r"(?<![\d.'\"])(\d{1,2},\d{3}|\d{3},0\d\d|0,\d+)(?![\d.'\"])")
 
@@ -25,9 +26,9 @@ class _Loader(yaml.BaseLoader):
     """Keeps every value as it was typed, and refuses what YAML would misread in silence."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict:
-        names = [key.value for key, _ in node.value]
+        names = Counter(str(key.value) for key, _ in node.value)
         for key, values in node.value:
-            if names.count(key.value) > 1:
+            if names[str(key.value)] > 1:
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
             typed = values.start_mark.buffer[values.start_mark.pointer : values.end_mark.pointer]
             if getattr(values, "flow_style", False) and (split := _SPLIT_NUMBER.search(typed)):
@@ -36,15 +37,31 @@ class _Loader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_grid(path: str | Path) -> dict[str, Any]:
+def _check_size(path: Path) -> None:
+    """Read as a stream, since a short file can hold more than memory does once it is built."""
+    levels = values = 0
+    with path.open("rb") as file:
+        for event in yaml.parse(file, yaml.CBaseLoader):
+            levels += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            values += isinstance(event, yaml.ScalarEvent) and levels > 1
+            if isinstance(event, yaml.AliasEvent):
+                raise InputError(f"{path}: write the values out, in place of *{event.anchor}")
+            if levels > MOST_LEVELS:
+                raise InputError(f"{path} nests its brackets more than {MOST_LEVELS} deep")
+            if values > 2 * MOST_RUNS:
+                raise InputError(f"{path} has over {2 * MOST_RUNS:,} values, and the limit is {MOST_RUNS:,} runs")
+
+
+def read_grid(name: str | Path) -> dict[str, Any]:
     """A file with a line such as `age: [50, 60, 70]` for each parameter, or the name of a shipped one."""
-    path = (
-        Path(path) if Path(path).exists() or not (NOTEBOOKS / Path(path).name).exists() else NOTEBOOKS / Path(path).name
-    )
+    path = Path(name) if Path(name).exists() else NOTEBOOKS / Path(name).name
+    if not path.is_file():
+        raise InputError(f"there is no grid file {Path(name).absolute()}")
     try:
+        _check_size(path)
         grid = yaml.load(path.read_bytes(), _Loader)
     except yaml.YAMLError as error:
-        raise InputError(re.sub(r'\s+in "<byte string>",', " at", f"{path}: {error}")) from None
+        raise InputError(re.sub(r'\s+in ".*",', " at", f"{path}: {error}")) from None
     if not isinstance(grid, dict):
         raise InputError(f"{path} needs a line such as `age: [50, 60, 70]` for each parameter")
     return grid
@@ -73,12 +90,12 @@ def combinations(grid: Mapping[str, Any], defaults: dict[str, Any]) -> list[dict
             raise InputError(f"{name} needs a value in every run, not None")
         if name in defaults and name not in PARAMETERS:  # one that the user added to the notebook
             axes[name] = [_literal(value) for value in values]
-    folders, found = cache(resolve), {}
+    folders, found = cache(base_inputs), {}
     for chosen in product(*axes.values()):
         given = defaults | dict(zip(axes, chosen, strict=True))
-        values, _ = checked(
-            given, defaults, folders(given.get("inputs") and read("inputs", given["inputs"], PARAMETERS["inputs"]))
-        )
+        base = folders(given.get("inputs") and str(given["inputs"]))
+        values, changes = checked(given, defaults, base, own=defaults)
+        overridden(base, changes, both_structures="structure" not in defaults)
         combination = {name: values[name] for name in axes}
         found[repr(combination)] = combination
     return list(found.values())
@@ -86,9 +103,9 @@ def combinations(grid: Mapping[str, Any], defaults: dict[str, Any]) -> list[dict
 
 def _literal(value: Any) -> Any:
     value = value.item() if hasattr(value, "item") else value  # papermill cannot write a NumPy number
+    if not isinstance(value, str):
+        return value
     try:
-        return (
-            ast.literal_eval({"true": "True", "false": "False"}.get(value, value)) if isinstance(value, str) else value
-        )
+        return ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
     except (ValueError, SyntaxError):
         return value

@@ -1,9 +1,8 @@
 """A notebook's dealings with the outside: its parameters in, its figures and its answer out."""
 
-import json
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,15 @@ from hsddp.figures.style import Chart, counted
 from hsddp.hypertension.model import Model
 from hsddp.inputs.settings import SETTINGS
 from hsddp.methods import LEARNING, SWITCHES
-from hsddp.plumbing.files import HOME, label, write_whole
+from hsddp.plumbing.files import HOME, digest, json_bytes, label
 from hsddp.plumbing.kinds import InputError, present
 from hsddp.plumbing.progress import live_notebook
-from hsddp.runners.parameters import PARAMETERS, checked
+from hsddp.runners.cells import watch
+from hsddp.runners.outputs import Output
+from hsddp.runners.parameters import PARAMETERS, base_inputs, checked, overridden, snapshot
+
+_NEED_A_VALUE = PARAMETERS.keys() - {*SETTINGS, *SWITCHES, "out"}
+_PATHS = ("PAPERMILL_INPUT_PATH", "PAPERMILL_OUTPUT_PATH")  # from --inject-paths
 
 
 class _Prose(string.Formatter):
@@ -33,66 +37,111 @@ class _Prose(string.Formatter):
         return "unknown" if value != value else format(value, re.sub(r"^(\+?)", r"\1z", spec or ",.0f"))
 
 
-class Study:
-    """Make one above the `parameters` cell, and call `start` below it."""
+def _italic(text: str) -> str:
+    return "*" + re.sub(r"([^\w\s.,:;%()'])", r"\\\1", text) + "*"
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+
+class Study:
+    """Make one above the `parameters` cell, and call `start` below it.
+
+    `own` lists parameters of your own that look like slips for known names. `about` says what is studied, if it is
+    not the hypertension model. `both_structures` is for a notebook that compares them, and so takes no `structure`.
+    """
+
+    def __init__(self, name: str, own: Iterable[str] = (), about: str = "", both_structures: bool = False) -> None:
         self.shell: Any = get_ipython()
-        if self.shell is None:
+        if not hasattr(self.shell, "kernel"):
             raise InputError("a Study belongs in a notebook. In a script, use hsddp.Model")
+        self.name, self.own, self.about, self.both_structures = name, list(own), about, both_structures
+        self.number = name.split("_")[0] if name[:1].isdigit() else name
+        self.cells = watch(self.shell)
+        InputError._render_traceback_ = lambda error: [str(error)]  # type: ignore[attr-defined]  # IPython's hook
+        self.given: dict[str, Any] | None = None
         self.captions: dict[str, str] = {}
-        self.injected: list[str] = []
-        self.earlier = set(self.shell.user_ns) - set(PARAMETERS)
-        self.declared: set[str] | None = None
-        self.shell.input_transformers_cleanup.append(self._note_injection)
+        self.files: dict[str, bytes] = {}
         # Tables are shown whole, so that the tests compare every row, and never read as mathematics.
         pd.set_option("display.max_rows", None, "display.max_columns", None, "display.max_colwidth", None)
         pd.set_option("display.width", 200, "display.html.use_mathjax", False)
 
-    def _note_injection(self, lines: list[str]) -> list[str]:
-        """Papermill only warns of a name that the notebook lacks, and cannot assign to `drug_price.D`."""
-        if lines[:1] != ["# Parameters\n"]:
-            return lines
-        if self.declared is None:
-            self.declared = {name for name in self.shell.user_ns.keys() - self.earlier - {"study"} if name[0] != "_"}
-        targets = [re.match(r"([^\s#][^=]*) = (.*)", line, re.DOTALL) for line in lines]
-        self.injected = [target[1] for target in targets if target]
-        return [f"globals()[{t[1]!r}] = {t[2]}" if t else line for t, line in zip(targets, lines, strict=True)]
+    def _parameters(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in (self.cells.declared | self.cells.injected).items() if name not in _PATHS
+        }
 
-    def start(self) -> Model:
-        """Check the parameters, put each back as the value meant, and build the model."""
-        names = self.shell.user_ns
-        declared = self.declared or names.keys() & PARAMETERS.keys()
-        for name in self.injected:
-            if names[name] is None and name not in (*SETTINGS, *SWITCHES, "out"):
+    def start(self) -> Model | None:
+        """Check the parameters, put each back as the value meant, and build the model unless `about` was given."""
+        given, declared, self.given = self._parameters(), self.cells.declared, None
+        if not declared:
+            raise InputError("the parameters cell has not run. It goes between hsddp.Study(...) and study.start()")
+        for name in _NEED_A_VALUE & self.cells.injected.keys():
+            if given[name] is None:
                 raise InputError(f"{name} needs a value, not None")
-        values, inputs = checked({name: names[name] for name in [*sorted(declared), *self.injected]}, declared)
-        names.update({name: value for name, value in values.items() if name in declared})
-        self.learning = present({name: values[name] for name in LEARNING if name in values})
-        self.out = Path(values.get("out") or "output")
-        varied = {name: values[name] for name in values.keys() & set(self.injected) - {"out"}}
-        model = Model(inputs=inputs)
-        if (varied or len(model.edits)) and self.out.resolve() == HOME:
-            raise InputError(
-                "out: a run with other parameters would overwrite the committed figures. Choose another folder"
-            )
-        if self.injected and not values.get("out"):
-            self.out /= f"{self.name}_{label({name: names[name] for name in self.injected})}"
-            self.say("The figures of this run go to {folder}.", folder=self.out.as_posix())
-        if len(model.edits):
-            display(
-                Markdown("**These results come from edited inputs.** They differ from the shipped ones in:"),
-                model.edits,
-            )
+        base = base_inputs(given.get("inputs"))
+        self.values, changes = checked(given, declared, base, self.own)
+        model = None if self.about else Model(inputs=overridden(base, changes, self.both_structures))
+        if model is None and (unused := changes.keys() - declared.keys()):
+            raise InputError(f"{min(unused)} does not apply to this notebook, which takes {', '.join(declared)}")
+        fingerprint = digest([repr(self.values).encode(), *snapshot(self.values.get("inputs")).values()])
+        self.edits = [] if model is None else list(model.edits.index)
+        self.out = self._folder(fingerprint)
+        if fingerprint != self.cells.fingerprint:
+            self.captions, self.files = {}, {}
+        self.shell.user_ns.update({name: self.values[name] for name in declared})
+        myself = {name for name, value in self.shell.user_ns.items() if value is self}
+        self.cells.start(fingerprint, {*declared, *myself})
+        self.given, self.describes = given, self.about
+        if model is not None:
+            self._describe(model)
         return model
+
+    def _folder(self, fingerprint: str) -> Path:
+        """Where to save. Unless told, a run with injected parameters or other inputs has a folder of its own."""
+        out = Path(self.values.get("out") or "output")
+        published = out.resolve() == HOME or "index.html" in Output(out).ours
+        if self.values.get("out") and published:
+            raise InputError(f"out: {out} holds the results of hsddp reproduce, and runs never mix. Choose another")
+        varied = {name: self.values[name] for name in self.values if name in (*self.cells.injected, *self.edits)}
+        if not self.values.get("out") and (varied or self.edits or published):
+            return out / f"{self.name}_{label(varied, fingerprint)}"
+        return out
+
+    def _describe(self, model: Model) -> None:
+        self.values |= {name: model.inputs[name] for name in SETTINGS if name != "inputs"}
+        self.describes = model.inputs.population
+        if self.both_structures:
+            self.describes = self.describes.replace(f"{model.inputs.structure} structure", "both structures")
+        if self.edits:
+            more = f" and {len(self.edits) - 6} more" if len(self.edits) > 6 else ""
+            self.describes += f"; edited inputs: {', '.join(self.edits[:6])}{more}"
+            heading = "**These results come from edited inputs.** They differ from the shipped ones in:"
+            display(Markdown(heading), model.edits)
+
+    def _check_current(self) -> None:
+        """A result is never shown or saved under parameters that it did not come from."""
+        if self.given is None or repr(self.given) != repr(self._parameters()):
+            raise InputError("study.start() has not accepted the present parameters: run all cells")
+        if stale := self.cells.running.needs & self.cells.stale:
+            raise InputError(f"{', '.join(sorted(stale))} came from earlier parameters: run all cells")
+
+    def _save(self, files: dict[str, bytes]) -> None:
+        """Add to this run's files, which take the place of all that an earlier run of the notebook saved."""
+        Output(self.out).write(self.files | files, replacing=[f"figures/{self.number}_*"])
+        self.files |= files
+
+    @property
+    def learning(self) -> dict[str, Any]:
+        """Those parameters that `hsddp.learn` takes."""
+        self._check_current()
+        return present({name: self.values[name] for name in LEARNING if name in self.values})
 
     def show(self, chart: Chart, name: str) -> None:
         """Display a figure, and save it under the notebook's number."""
-        stem = f"{self.name.split('_')[0]}_{name}"
-        chart.save(self.out / "figures" / stem)
+        self._check_current()
+        stem = f"{self.number}_{name}"
+        self._save(chart.files(f"figures/{stem}"))
         self.captions[stem] = chart.caption
-        display(chart, Markdown("*" + re.sub(r"([^\w\s.,:%()'])", r"\\\1", chart.caption) + "*"))
+        display(chart)
+        display(Markdown(_italic(chart.caption)), metadata={"figure": stem})
 
     def table(self, table: pd.DataFrame, decimals: int = 0, **by_column: int) -> None:
         """Display a table rounded, so that it reads well and the last bits of a double cannot fail a test."""
@@ -112,10 +161,13 @@ class Study:
         display(Markdown(_Prose().format(text, **values)))
 
     def conclude(self, text: str, **results: Any) -> None:
-        """Say the notebook's answer, and save it. A sweep's `results.csv` takes its columns from `results`."""
-        given = {name: value for name, value in self.shell.user_ns.items() if name in PARAMETERS}
+        """Say the notebook's answer, and save it. `text` may name parameters and `results`, a sweep's columns."""
+        self._check_current()
+        said = f"{_Prose().format(text, **self.values | results)}\n\n{_italic(self.describes + '.')}"
         plain = {name: value if isinstance(value, str) else float(f"{value:.12g}") for name, value in results.items()}
-        answer = {"text": _Prose().format(text, **given | results), "results": plain, "figures": self.captions}
-        display(Markdown(answer["text"]))
-        number = self.name.split("_")[0]
-        write_whole(self.out / "figures" / f"{number}_answer.json", json.dumps(answer, indent=1).encode() + b"\n")
+        answer = {"text": said, "describes": self.describes, "results": plain, "figures": self.captions}
+        self._save({f"figures/{self.number}_answer.json": json_bytes(answer)})
+        folder = self.out.absolute() / "figures"
+        folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+        display(Markdown(said))
+        display(Markdown(_Prose().format("Saved in {}.", folder.as_posix())), metadata={"saved": True})

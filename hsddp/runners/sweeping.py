@@ -2,14 +2,17 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hsddp.plumbing.files import DATA, digest, label, write_whole
+from hsddp.plumbing.files import DATA, digest, json_bytes, label, write_whole
 from hsddp.plumbing.kinds import InputError, RunError
-from hsddp.runners import grids, running
+from hsddp.runners import grids, notebooks, running
+from hsddp.runners.outputs import Output
+from hsddp.runners.parameters import snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,16 +21,12 @@ FORMAT = 1
 SUMMARIES = ("results.csv", "summary.png", "summary.pdf")
 
 
-def _json(content: Any) -> bytes:
-    return json.dumps(content, indent=1).encode() + b"\n"
-
-
-def _claim(out: Path, notebook: str) -> dict[str, Any]:
-    """The folder's manifest, once it is known that the sweep would overwrite nothing but its own work."""
-    manifest: Any = {"format": FORMAT, "notebook": notebook, "written": []}
-    if (path := out / "sweep.json").exists():
+def _claim(out: Path, notebook: str) -> Output:
+    """The folder, once it is known that the sweep would overwrite nothing but its own work."""
+    output, path = Output(out), out / "sweep.json"
+    if content := output.read(path.name):
         try:
-            manifest = json.loads(path.read_bytes())
+            manifest = json.loads(content)
             version, earlier = manifest["format"], manifest["notebook"]
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} was not written by a sweep: choose another --out") from None
@@ -35,12 +34,34 @@ def _claim(out: Path, notebook: str) -> dict[str, Any]:
             raise InputError(f"{path} has format {version}, and this hsddp reads format {FORMAT}")
         if earlier != notebook:
             raise InputError(f"{out} holds a sweep of {earlier}: choose another --out")
-    for name in SUMMARIES:
-        if (out / name).exists() and digest([(out / name).read_bytes()]) not in manifest["written"]:
-            raise InputError(
-                f"{out / name} is not as a sweep left it, and will not be overwritten: move it, or choose another --out"
-            )
-    return manifest
+        written = manifest.get("written", [])  # release 0.1.0's ledger
+        output.ours |= {name for name in SUMMARIES if digest([output.read(name)]) in written}
+    output.check(SUMMARIES)
+    if not content:
+        write_whole(path, json_bytes({"format": FORMAT, "notebook": notebook, "written": []}))
+    return output
+
+
+def _row(folder: Path) -> dict[str, Any] | None:
+    """A finished run's parameters and results. A record that was cut short counts as none."""
+    try:
+        run = json.loads((folder / "run.json").read_bytes())
+        return run["parameters"] | run["results"] | run["parameters"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _tell_of_earlier(runs: Path, wanted: Collection[str], pending: list[str]) -> None:
+    def parameters(name: str) -> str:
+        return name.rsplit("-", 1)[0]
+
+    others = {parameters(run.parent.name) for run in runs.glob("*/run.json") if run.parent.name not in wanted}
+    if stale := sum(parameters(name) in others for name in pending):
+        print(f"{stale} earlier run(s) came from other inputs or code, and will be run again.", file=sys.stderr)
+    if left := len(others - set(map(parameters, wanted))):
+        print(
+            f"{left} earlier run(s) are not in this grid. They stay in runs/, but leave results.csv.", file=sys.stderr
+        )
 
 
 def _summarise(out: Path, notebook: str, rows: list[dict[str, Any]], parameters: list[str]) -> "pd.DataFrame":
@@ -50,14 +71,12 @@ def _summarise(out: Path, notebook: str, rows: list[dict[str, Any]], parameters:
     from hsddp.figures.sweep import sweep_summary
 
     results = pd.DataFrame(rows, columns=None if rows else parameters)
-    spread = ". Medians over seeds, with the 10th to 90th centile" * ("regret_low" in results)
-    files = sweep_summary(results, parameters, f"{notebook}: {counted(len(results), 'run')}{spread}").files("summary")
+    title = f"{notebook}: {counted(len(results), 'run')}"
+    if "regret_low" in results:
+        title += ". Medians over seeds, with the 10th to 90th centile"
+    files = sweep_summary(results, parameters, title).files("summary")
     files["results.csv"] = files.pop("summary.csv")
-    manifest = _claim(out, notebook)
-    manifest["written"] = sorted({*manifest["written"], *(digest([content]) for content in files.values())})
-    write_whole(out / "sweep.json", _json(manifest))  # first, so that a kill leaves no file unaccounted for
-    for name, content in files.items():
-        write_whole(out / name, content)
+    _claim(out, notebook).write(files)
     return results
 
 
@@ -69,50 +88,39 @@ def sweep(
     Finished runs in `out` are kept if their notebook, inputs and software are unchanged. If any run fails, the rest
     are saved before `RunError` is raised. `scheduler` is the address of a Dask scheduler.
     """
-    path, out = running.find_notebook(notebook), Path(out)
-    source, defaults = running.load_notebook(path)
+    path = Path(notebook).absolute() if Path(str(notebook)).is_file() else notebooks.find_shipped(notebook)
+    beside = None if path.resolve() in notebooks.shipped().values() else path.parent
+    out, runs = Path(out), Path(out, "runs")
+    source, defaults = notebooks.load(path)
     combinations = grids.combinations(grid if isinstance(grid, Mapping) else grids.read_grid(grid), defaults)
-    manifest, software, snapshot = _claim(out, path.stem), running.software(), cache(running.snapshot)
-    source_hash = digest([source.encode()])
-    inputs_hash = cache(lambda folder: digest(snapshot(folder or DATA).values()))
-    records = {}
+    _claim(out, path.stem)
+    software, inputs, source_hash = running.software(), cache(snapshot), digest([source.encode()])
+    inputs_hash = cache(lambda folder: digest(inputs(folder or DATA).values()))
+    records: dict[str, dict[str, Any]] = {}
     for parameters in combinations:
         given = defaults | parameters
         hashes = {"notebook": source_hash, "inputs": inputs_hash(given.get("inputs"))}
         record = {"parameters": parameters, "seed": given.get("seed"), "hashes": hashes, "software": software}
         records[label(parameters, repr(hashes), repr(software))] = record
-    pending = [name for name in records if not (out / "runs" / name / "run.json").exists()]
-    others = {
-        run.parent.name.rsplit("-", 1)[0] for run in out.glob("runs/*/run.json") if run.parent.name not in records
-    }
-    if stale := sum(name.rsplit("-", 1)[0] in others for name in pending):
-        print(f"{stale} earlier run(s) came from other inputs or code, and will be run again.", file=sys.stderr)
-    if outside := len(others - {name.rsplit("-", 1)[0] for name in records}):
-        print(
-            f"{outside} earlier run(s) are not in this grid. They stay in runs/, but leave results.csv.",
-            file=sys.stderr,
-        )
-    write_whole(out / "sweep.json", _json(manifest))
+    pending = [name for name in records if _row(runs / name) is None]
+    _tell_of_earlier(runs, records, pending)
 
     def job(name: str) -> running.Job:
-        parameters: Any = records[name]["parameters"]
-        told = parameters | ({"out": "output"} if "out" in defaults else {})
-        return running.Job(name, source, told, snapshot((defaults | parameters).get("inputs")), software)
+        parameters = records[name]["parameters"]
+        folder = inputs((defaults | parameters).get("inputs"))
+        return running.Job(name, source, parameters | {"out": "."}, folder, software, beside)
 
     failures = []
-    for done, outcome in running.run_all(map(job, pending), len(pending), scheduler) if pending else []:
-        folder = out / "runs" / done.name
-        files = outcome.files | {f"inputs/{name}": content for name, content in done.inputs.items()}
-        for name, content in (files | ({path.name: outcome.notebook} if outcome.notebook else {})).items():
-            write_whole(folder / name, content)
-        if outcome.error:
-            failures.append(f"{records[done.name]['parameters']} failed: {outcome.error}")
-        else:  # last, since it marks the run as finished
-            write_whole(folder / "run.json", _json(records[done.name] | {"results": outcome.answer["results"]}))
-    finished = (
-        json.loads(file.read_bytes()) for name in records if (file := out / "runs" / name / "run.json").exists()
-    )
-    rows = [run["parameters"] | run["results"] | run["parameters"] for run in finished]
+    with closing(running.run_all(map(job, pending), len(pending), scheduler)) as outcomes:
+        for done, outcome in outcomes if pending else []:
+            files = outcome.files | ({path.name: outcome.notebook} if outcome.notebook else {})
+            Output(runs / done.name).write(files, replacing=["**/*"])
+            if outcome.error:
+                failures.append(f"{records[done.name]['parameters']} failed: {outcome.error}")
+            else:  # last, since it marks the run as finished
+                found = {name: outcome.answer.get(name) for name in ("describes", "results")}
+                write_whole(runs / done.name / "run.json", json_bytes(records[done.name] | found))
+    rows = [row for name in records if (row := _row(runs / name))]
     results = _summarise(out, path.stem, rows, list(combinations[0]))
     if failures:
         heading = f"{len(failures)} of {len(records)} runs failed; the rest are in {out / 'results.csv'}"
