@@ -72,7 +72,8 @@ def _listen() -> None:
     event.register("numba:compile", Listener())
 
 
-def _jit(function: Callable, **options: Any) -> Any:
+def compiled(function: Callable) -> Any:
+    """Compile to machine code that releases the GIL, so that threads use every core."""
     import numba
 
     _listen()
@@ -81,16 +82,13 @@ def _jit(function: Callable, **options: Any) -> Any:
     users = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     numba.config.CACHE_DIR = str(folder or "")  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=bool(folder), **_OPTIONS, **options)(function)
+        return numba.njit(cache=bool(folder), **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users  # type: ignore[attr-defined]
 
 
-def compiled(function: Callable) -> Any:
-    """Compile to machine code that releases the GIL, so that threads use every core."""
-    return _jit(function)
-
-
 def inlined(function: Callable) -> Any:
-    """Compile into the caller: for small steps of an inner loop."""
-    return _jit(function, forceinline=True)
+    """Compile into any compiled caller: for small steps of an inner loop. Called from Python, it stays Python."""
+    from numba.extending import register_jitable
+
+    return register_jitable(forceinline=True, **_OPTIONS)(function)

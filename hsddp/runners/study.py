@@ -107,12 +107,10 @@ class Study:
 
     def _describe(self, model: Model) -> None:
         self.values |= {name: model.inputs[name] for name in SETTINGS if name != "inputs"}
-        self.describes = model.inputs.population
+        self.describes = model.title
         if self.both_structures:
             self.describes = self.describes.replace(f"{model.inputs.structure} structure", "both structures")
         if self.edits:
-            more = f" and {len(self.edits) - 6} more" if len(self.edits) > 6 else ""
-            self.describes += f"; edited inputs: {', '.join(self.edits[:6])}{more}"
             heading = "**These results come from edited inputs.** They differ from the shipped ones in:"
             display(Markdown(heading), model.edits)
 
@@ -163,7 +161,7 @@ class Study:
     def conclude(self, text: str, **results: Any) -> None:
         """Say the notebook's answer, and save it. `text` may name parameters and `results`, a sweep's columns."""
         self._check_current()
-        said = f"{_Prose().format(text, **self.values | results)}\n\n{_italic(self.describes + '.')}"
+        said = f"{_Prose().format(text, **self.values | results)}\n\n{_italic(self.describes.rstrip('.') + '.')}"
         plain = {name: value if isinstance(value, str) else float(f"{value:.12g}") for name, value in results.items()}
         answer = {"text": said, "describes": self.describes, "results": plain, "figures": self.captions}
         self._save({f"figures/{self.number}_answer.json": json_bytes(answer)})
