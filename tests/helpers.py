@@ -2,15 +2,20 @@
 
 import csv
 import os
+import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
 import nbformat
+import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 PATIENCE = 240  # seconds: only so that a hang ends
+
+ANSWER = "study.conclude('', optimum=model.solve().optimum)"
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows lacks these signals, pipes and links")
 
 
 def _options(folder, variables):
@@ -29,7 +34,10 @@ def run(folder, module, *words, **variables):
 def started(folder, module, *words, stderr=None, **variables):
     """The same in the background, until the block ends."""
     command = [sys.executable, "-m", module, *map(str, words)]
-    with subprocess.Popen(command, stderr=stderr, **_options(folder, variables)) as process:
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a child would inherit "ignore"
+    process = subprocess.Popen(command, stderr=stderr, **_options(folder, variables))
+    signal.signal(signal.SIGINT, earlier)
+    with process:
         try:
             yield process
         finally:
@@ -83,8 +91,14 @@ def write_notebook(path, setup, parameters, *code):
     return path
 
 
-def write_study(path, *code):
+def write_study(path, *code, parameters="age = None\nperiods = None\nstructure = None\ninputs = None\nout = None"):
     """The least notebook that takes its parameters as the shipped ones do."""
     setup = f"import hsddp\nstudy = hsddp.Study({path.stem!r})"
-    parameters = "age = None\nperiods = None\ninputs = None\nout = None"
     return write_notebook(path, setup, parameters, "model = study.start()", *code)
+
+
+def figure(name):
+    """Code that shows a figure of the model's optimum, and takes no time to draw."""
+    chart = "Chart(Figure((1, 1)), pd.DataFrame({'optimum': [model.solve().optimum]}), 'A caption')"
+    imports = "import pandas as pd\nfrom matplotlib.figure import Figure\nfrom hsddp.figures import Chart"
+    return f"{imports}\nstudy.show({chart}, {name!r})"

@@ -1,19 +1,18 @@
 """The command line: the columns that scripts depend on, and what a mistake or an interruption leaves behind."""
 
-import ast
+import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
-from helpers import PATIENCE, contents, edit, run, started
+from helpers import PATIENCE, contents, edit, posix_only, run, started
 
 import hsddp
-from hsddp.plumbing import compiling
-from hsddp.plumbing.files import PACKAGE
+from hsddp.plumbing import progress
 from hsddp.runners.cli import main
 
 POLICY = ["policy", "sequence", "cost", "qalys", "net_benefit"]
@@ -36,7 +35,8 @@ def assert_same(table, expected, columns):
 def test_solve(model, capsys):
     table = written("solve")
     assert_same(table, model.solve().table, POLICY)
-    assert set(table.inputs) == {"shipped"}
+    assert list(table.columns[-3:]) == ["structure", "inputs", "edits"]
+    assert (set(table.structure), set(table.inputs)) == ({model.inputs.structure}, {"shipped"})
     assert model.solve().best.sequence in capsys.readouterr().out
 
 
@@ -57,12 +57,14 @@ def test_psa_and_its_draws(model):
     assert means.to_numpy() == pytest.approx(table.set_index("policy").loc[means.index, POLICY[2:]].to_numpy())
 
 
-def test_a_trace_is_enough_to_recompute_the_net_benefit(model):
+def test_a_trace_is_enough_to_recompute_the_net_benefit(model, capsys):
     best = model.solve().best
     t = written("trace", best.sequence)
     cost = t.running_cost * t.discount_middle + t.event_cost * t.discount_start
     assert (t.wtp * t.undiscounted_qalys * t.discount_middle - cost).sum() == pytest.approx(best.net_benefit, abs=10)
     assert t.equals(written(f"trace {best.name}"))
+    assert t.equals(written("trace best"))
+    assert model.inputs.population in capsys.readouterr().out
 
 
 def test_edited_inputs_are_used_and_declared(model, tmp_path, capsys):
@@ -93,15 +95,15 @@ MISTAKES = {
     "learn --casse 10": "Did you mean --cases?",
     "learn --cases 10.5": "cases must be a whole number",
     "learn --gamma 0,8": "gamma must be",
-    "learn --steps 4": "steps must be",
+    "learn --steps 6": "steps must be",
     "learn --method best": "thesis, repaired",
     "learn --cases 1e8 --seeds 1000": "at most 10,000,000,000",
     "psa --draws 0": "draws must be",
     "psa --draws-csv draws.csv": "--policies",
     "psa --draws 2 --policies 1 --draws-csv table.csv": "table.csv",
-    "psa --policies 0 --draws-csv draws.csv": "from 1 to 4,128",
-    "psa --set rr_stroke.D=0.1": "rr_stroke.D",
-    "trace 4129": "from 1 to 4,128",
+    "psa --policies 99999 --draws-csv draws.csv": "from 1 to",
+    "trace 99999": "from 1 to",
+    "reproduce 99": "unknown notebook",
     "trace A>Z>C>D": "'Z'",
     "reproduce --set agee=70": "Did you mean age?",
     "sweep 99 -p age 50 --out out": "unknown notebook",
@@ -114,16 +116,16 @@ MISTAKES = {
 @pytest.mark.parametrize("line", MISTAKES)
 def test_a_mistake_gives_one_message_and_writes_nothing(line, tmp_path, capsys):
     with pytest.raises(SystemExit) as caught:
-        main(line.split() + ["--csv", "table.csv"] * line.startswith(("solve", "learn", "psa", "trace")))
+        main(line.split() if line.startswith(("reproduce", "sweep")) else [*line.split(), "--csv", "table.csv"])
     out, error = capsys.readouterr()
-    assert caught.value.code not in (0, None)
+    assert caught.value.code == 2
     assert re.fullmatch(r"hsddp: .+\n", error)
     assert MISTAKES[line] in error
     assert (out, list(tmp_path.iterdir())) == ("", [])
 
 
 def test_inputs_never_overwrites(tmp_path):
-    assert run(tmp_path, "hsddp", "inputs", "mine").returncode == 0
+    main(["inputs", "mine"])
     edit(tmp_path / "mine" / "inputs.csv", ["age"], value="50")
     before = contents(tmp_path)
     again = run(tmp_path, "hsddp", "inputs", "mine")
@@ -146,54 +148,57 @@ def test_help_and_a_bad_flag_import_nothing_heavy(tmp_path, line, status):
     assert not imported & {"numpy", "numba"}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+@pytest.mark.parametrize("path", ["mine/inputs.csv", "mine/../mine/classes.csv", "alias.csv", "new/", "mine"])
+def test_csv_is_never_an_input_or_a_folder(path, tmp_path, capsys):
+    os.link(hsddp.copy_inputs(tmp_path / "mine") / "inputs.csv", "alias.csv")
+    before = contents(tmp_path)
+    with pytest.raises(SystemExit) as caught:
+        main(["solve", "--inputs", "mine", "--csv", path])
+    assert (caught.value.code, contents(tmp_path)) == (2, before)
+    assert re.search("is one of the inputs|is a folder", capsys.readouterr().err)
+
+
+@posix_only
+def test_csv_is_written_through_a_link_a_pipe_or_standard_output(tmp_path):
+    (tmp_path / "link").symlink_to("real.csv")
+    os.mkfifo("pipe")
+    main(["solve", "--periods", "1", "--csv", "link"])
+    with ThreadPoolExecutor() as pool:
+        piped = pool.submit((tmp_path / "pipe").read_bytes)
+        main(["solve", "--periods", "1", "--csv", "pipe"])
+    with open("log", "ab") as log:
+        log.write(b"earlier\n")
+        log.flush()
+        words = "-m hsddp solve --periods 1 --csv /dev/stdout"
+        subprocess.run([sys.executable, *words.split()], stdout=log, check=True)
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "pipe").is_fifo()
+    assert piped.result() == (tmp_path / "real.csv").read_bytes()
+    assert (tmp_path / "log").read_bytes() == b"earlier\n" + piped.result()
+
+
+@posix_only
 def test_ctrl_c_stops_a_long_run_and_leaves_no_file(model, tmp_path):
+    import termios
+
     hsddp.learn(model, cases=1)  # so that the signal meets the learner and not the compiler
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
     line = "learn --cases 1e8 --seeds 100 --csv table.csv"
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a child would inherit "ignore"
-    try:
-        with started(tmp_path, "hsddp", *line.split(), stderr=subprocess.PIPE) as process:
-            assert process.stderr.read(1)  # the progress bar
-            process.send_signal(signal.SIGINT)
-            _, error = process.communicate(timeout=PATIENCE)
-    finally:
-        signal.signal(signal.SIGINT, earlier)
+    with started(tmp_path, "hsddp", *line.split(), stderr=terminal) as process:
+        os.close(terminal)
+        shown = os.read(screen, 4096)  # the progress bar
+        process.send_signal(signal.SIGINT)
+        while b"hsddp: stopped" not in shown:
+            shown += os.read(screen, 4096)
+        process.wait(PATIENCE)
+    os.close(screen)
     assert (process.returncode, list(tmp_path.iterdir())) == (130, [])
-    assert b"hsddp: stopped" in error
-    assert b"Traceback" not in error
+    assert b"cases" in shown
+    assert b"Traceback" not in shown
 
 
-def test_it_works_where_no_cache_can_be_written(model, tmp_path, monkeypatch):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
-    assert compiling.cache_folder.__wrapped__() is None
-    done = run(tmp_path, "hsddp", "solve", "--csv", "table.csv")
-    assert (done.returncode, done.stderr) == (0, "")
-    assert_same(pd.read_csv("table.csv"), model.solve().table, POLICY)
-
-
-def compiled_sources():
-    """The files that hold a kernel, and those from which a kernel's body takes a name."""
-    for path in PACKAGE.glob("*.py"):
-        body = ast.parse(path.read_bytes()).body
-        kernels = [f for f in body if {"compiled", "inlined"} & set(map(ast.unparse, getattr(f, "decorator_list", [])))]
-        used = {n.id for f in kernels for line in f.body for n in ast.walk(line) if isinstance(n, ast.Name)}
-        yield from [path.name] * bool(kernels)
-        for line in body:
-            if isinstance(line, ast.ImportFrom) and line.module.startswith("hsddp"):
-                yield from (f"{f'{line.module}.{n.name}'.split('.')[1]}.py" for n in line.names if n.name in used)
-
-
-def test_the_cache_folder_changes_with_any_compiled_source(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(compiling, "PACKAGE", shutil.copytree(PACKAGE, tmp_path / "copy"))
-    folder, names = compiling.cache_folder.__wrapped__, {"compiling.py", *compiled_sources()}
-    assert {"kernel.py", "space.py"} < names
-    assert folder() == folder()
-    unnoticed = []
-    for name in sorted(names):
-        before = folder()
-        with (compiling.PACKAGE / name).open("ab") as file:
-            file.write(b"CHANGED = 1\n")
-        unnoticed += [name] * (folder() == before)
-    assert unnoticed == []
+def test_a_log_gets_no_progress_bar(capsys):
+    with progress.bar(3, "things", delay=0) as bar:
+        bar.update()
+    assert capsys.readouterr() == ("", "")

@@ -3,19 +3,22 @@
 import json
 import re
 import shutil
+import signal
+import subprocess
 import tempfile
 from contextlib import ExitStack
 from importlib.metadata import version
+from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import PATIENCE, contents, edit, run, started, wait_for, write_notebook, write_study
+from helpers import ANSWER, PATIENCE, contents, edit, posix_only, run, started, wait_for, write_notebook, write_study
 
 import hsddp
 from hsddp import InputError
-from hsddp.runners import grids, running
+from hsddp.runners import grids, notebooks, running
 from hsddp.runners.cli import main
 
 # A run leaves its mark in the folder LOG, and waits while that folder has a file of the given name.
@@ -28,10 +31,8 @@ while (log / %s).exists():
 # It does without hsddp.Study, to start in a third of the time.
 SQUARE = """import json
 assert not (log / f"fail_{n}").exists(), "told to fail"
-pathlib.Path(out).mkdir()
 pathlib.Path(out, "square_answer.json").write_text(json.dumps({"results": {"square": n * n}}))
 """
-OPTIMUM = "study.conclude('', optimum=model.solve().optimum)"
 
 
 @pytest.fixture(autouse=True)
@@ -89,14 +90,14 @@ def learned(tmp_path_factory):
 
 def test_results_are_tidy_and_are_the_learner_s_own(learned, model):
     out, returned = learned
-    cheaper = model.changed(**{"drug_price.D": 10})
+    cheaper = model.changed(structure="thesis", **{"drug_price.D": 10})
     expected = pd.DataFrame(
         {"cases": 1000, "steps": steps, "seeds": 1, "drug_price.D": 10}
         | hsddp.learn(cheaper, cases=1000, steps=steps).summary
         for steps in (1, 2)
     )
     for results in (pd.read_csv(out / "results.csv"), returned):
-        pd.testing.assert_frame_equal(results.iloc[:, :8], expected, check_dtype=False, rtol=1e-10)
+        pd.testing.assert_frame_equal(results[expected.columns], expected, check_dtype=False, rtol=1e-10)
     assert (out / "summary.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -115,7 +116,7 @@ def test_a_run_keeps_its_record_notebook_and_figures(learned):
 
 
 def test_the_chapter_s_grid():
-    _, defaults = running.load_notebook(running.find_notebook("04"))
+    _, defaults = notebooks.load(notebooks.find_shipped("04"))
     expected = [{"cases": 10**power, "steps": steps} for power in (3, 4, 5, 6) for steps in (1, 2, 3)]
     assert grids.combinations(grids.read_grid("chapter.yaml"), defaults) == expected
 
@@ -138,7 +139,11 @@ def test_yaml_flags_and_numpy_name_the_same_runs(square, out, log):
         ("age: [50, 60", "line 1"),
         ("- 50", "a line such as"),
         ("age:", "age must be"),
+        ("seed: [&a [1, 1], &b [*a, *a], &c [*b, *b]]", "write the values out"),
+        ("age: " + "[" * 2000 + "]" * 2000, "more than 5 deep"),
+        ("seed: [" + "1, " * 10**6 + "]", "the limit is 100,000 runs"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_yaml_that_could_be_misread_is_refused(log, text, message):
     (log / "grid.yaml").write_text(text)
@@ -204,7 +209,7 @@ def test_other_code_is_run_again(square, out, log, monkeypatch):
 
 
 def test_edited_inputs_are_run_again(model, log):
-    notebook, folder = write_study(log / "optimum.ipynb", OPTIMUM), hsddp.copy_inputs(log / "mine")
+    notebook, folder = write_study(log / "optimum.ipynb", ANSWER), hsddp.copy_inputs(log / "mine")
     for cost in (50, 500):
         edit(folder / "inputs.csv", ["visit_cost"], value=cost)
         results = hsddp.sweep(notebook, {"inputs": "mine"}, "out")
@@ -214,7 +219,7 @@ def test_edited_inputs_are_run_again(model, log):
 def test_one_failure_loses_no_other_run_and_is_tried_again(square, finished, log):
     (log / "fail_1").touch()
     done = run(log, "hsddp", "sweep", square, "-p", "n", 1, 2, 3, "--out", "out")
-    assert done.returncode != 0
+    assert done.returncode == 1
     assert re.search(r"1 of 3 runs failed.*\n.*'n': 1.*told to fail", done.stderr)
     assert (log / "out" / "results.csv").read_bytes() == b"n,square\n2,4\n3,9\n"
     (log / "fail_1").unlink()
@@ -245,12 +250,81 @@ def test_a_file_that_the_sweep_did_not_write_is_left_alone(square, out, log, res
     assert (ran(log), contents(folder)) == ([], before)
 
 
-def test_a_folder_of_format_1_still_opens(square, log):
-    (log / "out").mkdir()
-    (log / "out" / "results.csv").write_bytes(b"n,square\n1,1\n")
-    (log / "out" / "sweep.json").write_bytes(b'{"format": 1, "notebook": "square", "written": ["c8016013262eab04"]}')
-    hsddp.sweep(square, {"n": [2]}, "out")
-    assert (log / "out" / "results.csv").read_bytes() == b"n,square\n2,4\n"
+def test_a_folder_of_release_0_1_0_opens_resumes_and_loses_nothing(log):
+    shutil.copytree(Path(__file__).parent / "released" / "0.1.0", log, dirs_exist_ok=True)
+    before, grid = contents(log / "sweep" / "runs"), {"periods": [1, 2], "inputs": "inputs"}
+    earlier = pd.read_csv("sweep/results.csv")
+    results = hsddp.sweep("01_state_space", grid, "sweep")
+    assert list(results.policies) == list(earlier.policies)
+    assert before.items() < contents(log / "sweep" / "runs").items()
+    after = contents(log / "sweep")
+    hsddp.sweep("01_state_space", grid, "sweep")
+    assert contents(log / "sweep") == after
+
+
+@pytest.mark.parametrize("content", [b"", b'{"parameters": {"n"'])
+def test_a_damaged_record_is_redone(square, out, finished, log, content):
+    (record,) = out.glob("runs/n=2-*/run.json")
+    record.write_bytes(content)
+    hsddp.sweep(square, {"n": [1, 2, 3]}, out)
+    assert (ran(log), contents(out)) == (["2"], contents(finished))
+
+
+def test_a_notebook_that_exits_early_has_failed(log):
+    notebook = write_square(log, f"import sys\nif n == 2: sys.exit()\n{SQUARE}")
+    with pytest.raises(hsddp.RunError, match=r"'n': 2.*without an answer"):
+        hsddp.sweep(notebook, {"n": [1, 2]}, "out")
+    assert (log / "out" / "results.csv").read_bytes() == b"n,square\n1,1\n"
+    assert not list(log.glob("out/runs/n=2-*/run.json"))
+
+
+def test_a_notebook_of_one_s_own_reads_a_file_beside_it_and_leaves_no_trace(log, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(log / "ipython"))
+    notebook = write_square(log / "work", f"n *= int(open('factor.txt').read())\n{SQUARE}")
+    (log / "work" / "factor.txt").write_text("10")
+    assert list(hsddp.sweep(notebook, {"n": [2]}, "out").square) == [400]
+    assert set(contents(log / "work")) == {"square.ipynb", "factor.txt"}
+    assert not list(log.glob("ipython/**/history.sqlite"))
+
+
+def test_a_shared_kernel_gives_the_files_of_a_fresh_one_whatever_ran_before(log, monkeypatch):
+    monkeypatch.setattr("hsddp.plumbing.progress.cores", lambda: 1)
+
+    def job(number, **parameters):
+        source, _ = notebooks.load(notebooks.find_shipped(number))
+        return running.Job(number, source, parameters | {"out": "."}, {}, running.software())
+
+    wanted = job("04", cases=1000, seeds=2, periods=2)
+    others = [job("04", cases=500, seeds=1, periods=1, age=70, visit_cost=9, gamma=1), job("01", periods=1)]
+    jobs = [wanted, *others, wanted, job("04", age=200), wanted]
+    outcomes = [(done, outcome) for done, outcome in running.run_all(jobs, len(jobs))]
+    fresh, *later = [outcome for done, outcome in outcomes if done is wanted]
+    assert sum(bool(outcome.error) for _, outcome in outcomes) == 1
+    assert "figures/04_convergence.pdf" in fresh.files
+    assert later == [fresh, fresh]
+
+
+@pytest.mark.parametrize(("shipped", "kernels"), [(True, 1), (False, 2)])
+def test_only_shipped_notebooks_share_a_kernel(log, monkeypatch, shipped, kernels):
+    monkeypatch.setattr("hsddp.plumbing.progress.cores", lambda: 1)
+    notebook = write_square(log, SQUARE.replace("n * n", "os.getpid()"))
+    monkeypatch.setattr(notebooks, "shipped", lambda: {"square": notebook} if shipped else {})
+    assert hsddp.sweep(notebook, {"n": [1, 2]}, "out").square.nunique() == kernels
+
+
+@posix_only
+@pytest.mark.parametrize("moment", ["out/sweep.json", "scratch/hsddp*", "ran_*"])
+def test_ctrl_c_stops_it_at_any_moment(square, log, moment):
+    """Before any kernel, as they start, and as they run. A run that went on would be held for ever."""
+    (log / "hold_1").touch()
+    (log / "scratch").mkdir()
+    words = "sweep", square, "-p", "n", 1, 2, 3, "--out", "out"
+    with started(log, "hsddp", *words, stderr=subprocess.PIPE, TMPDIR=log / "scratch") as process:
+        wait_for(lambda: any(log.glob(moment)), process)
+        process.send_signal(signal.SIGINT)
+        _, error = process.communicate(timeout=PATIENCE)  # kernels hold this pipe too, so they have ended
+    assert (process.returncode, error.splitlines()[-1]) == (130, b"hsddp: stopped")
+    assert b"Traceback" not in error
 
 
 def test_many_kernels_started_at_once_all_finish(square, monkeypatch):
@@ -277,12 +351,13 @@ def test_no_run_compiles_even_from_an_empty_cache(log):
     )
     done = run(log, "hsddp", "sweep", notebook, "-p", "periods", 3, "--out", "out", NUMBA_CACHE_DIR=log / "cache")
     assert done.returncode == 0, done.stderr
+    assert done.stderr.count("Compiling") == 1
     assert (log / "out" / "results.csv").read_bytes() == b"periods,compiled\n3,0\n"
 
 
-def test_dask_gives_the_local_results_though_a_worker_is_killed(log, scratch):
+def test_dask_gives_the_local_results_though_a_worker_is_killed_and_says_what_goes_wrong(log, scratch):
     distributed = pytest.importorskip("distributed")
-    notebook = write_study(log / "optimum.ipynb", MARK % ("os.environ.get('WORKER')", "'hold'"), OPTIMUM)
+    notebook = write_study(log / "optimum.ipynb", MARK % ("os.environ.get('WORKER')", "'hold'"), ANSWER)
     edit(hsddp.copy_inputs(log / "mine") / "inputs.csv", ["visit_cost"], value="500")
     hsddp.sweep(notebook, {"age": [50, 70], "inputs": "mine"}, "local")
     ran(log)
@@ -309,7 +384,20 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(log, scratch):
         workers[0].wait()
         (log / "hold").unlink()
         assert sweep.wait(PATIENCE) == 0
-    assert ran(log) == ["a", "b", "b"]
+        assert ran(log) == ["a", "b", "b"]
+
+        with pytest.raises(hsddp.RunError, match="do not travel to a cluster"):
+            hsddp.sweep(write_square(log, "open('optimum.ipynb')"), {"n": [1]}, "beside", address)
+
+        (log / "hold_2").touch()
+        line = f"sweep square.ipynb -p n 2 --out lost --scheduler {address}"
+        sweep = stack.enter_context(started(log, "hsddp", *line.split(), stderr=subprocess.PIPE))
+        wait_for(lambda: any(log.glob("ran_2_*")), sweep)
+        scheduler.kill()
+        _, error = sweep.communicate(timeout=PATIENCE)
+        (log / "hold_2").unlink()
+    assert sweep.returncode == 1
+    assert re.fullmatch(rb"hsddp: the Dask scheduler at .* was lost.*\n", error)
     assert (log / "remote" / "results.csv").read_bytes() == (log / "local" / "results.csv").read_bytes()
 
 

@@ -1,0 +1,5 @@
+"""A pytest plugin. The cells of a notebook need one kernel, so they are not shared out among cores."""
+
+
+def pytest_xdist_auto_num_workers(config):
+    return 0 if config.option.nbval or config.option.nbval_lax else None
