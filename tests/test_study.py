@@ -109,6 +109,7 @@ def test_a_shipped_notebook_gives_the_same_twice(person, tmp_path, name):
 
 def test_other_variables_are_no_parameters(anyone, tmp_path):
     expected = anyone.run(), contents(tmp_path)
+    assert "100 cases at 60." in expected[0]
     anyone.cells["mine"] = "gamma, steps, age = 'my own', [1], 75"
     assert anyone.run("mine", *CELLS) == expected[0]
     assert anyone.run("setup", "parameters", "mine", "start", "work", "figure", "answer") == expected[0]
@@ -118,7 +119,7 @@ def test_other_variables_are_no_parameters(anyone, tmp_path):
 
 def test_an_input_added_to_the_cell_is_used_until_it_is_removed(anyone, model, tmp_path):
     anyone.type("visit_cost = 5000\ndrug_price.D: float = 100  # GBP")
-    assert "visit\\_cost \\= 5000" in anyone.run()
+    assert "visit_cost \\= 5000" in anyone.run()
     meant = model.changed(visit_cost=5000, **{"drug_price.D": 100})
     assert answer(tmp_path)["results"]["best"] == pytest.approx(meant.solve().optimum)
     anyone.cells = CELLS

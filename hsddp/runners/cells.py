@@ -47,6 +47,8 @@ class Cells:
         self.fingerprint = ""  # of the parameters that `fresh` variables came from
         self.fresh: set[str] = set()
         self.stale: set[str] = set()
+        self.files: dict[str, bytes] = {}  # saved under those parameters
+        self.captions: dict[str, str] = {}
         self.begin()
 
     def begin(self) -> None:
@@ -59,6 +61,7 @@ class Cells:
         """The variables `names` now hold checked parameters. If those differ, all that came of the last is stale."""
         if fingerprint != self.fingerprint:
             self.stale |= self.fresh
+            self.files, self.captions = {}, {}
         self.stale -= names
         self.fresh = (self.fresh - self.stale) | names
         self.fingerprint, self.started = fingerprint, True

@@ -168,7 +168,7 @@ def _on_dask(scheduler: str) -> Iterator[tuple[Callable[[Job], Future], int]]:
         raise InputError('--scheduler needs the extra "dask": pip install ".[dask]" in the project\'s folder') from None
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs tracebacks for a lost scheduler
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks for a lost scheduler
     with client:
         executor, room = client.get_executor(pure=False), max(2 * sum(client.nthreads().values()), 64)
         try:

@@ -57,8 +57,6 @@ class Study:
         self.cells = watch(self.shell)
         InputError._render_traceback_ = lambda error: [str(error)]  # type: ignore[attr-defined]  # IPython's hook
         self.given: dict[str, Any] | None = None
-        self.captions: dict[str, str] = {}
-        self.files: dict[str, bytes] = {}
         # Tables are shown whole, so that the tests compare every row, and never read as mathematics.
         pd.set_option("display.max_rows", None, "display.max_columns", None, "display.max_colwidth", None)
         pd.set_option("display.width", 200, "display.html.use_mathjax", False)
@@ -73,7 +71,7 @@ class Study:
         given, declared, self.given = self._parameters(), self.cells.declared, None
         if not declared:
             raise InputError("the parameters cell has not run. It goes between hsddp.Study(...) and study.start()")
-        for name in _NEED_A_VALUE & self.cells.injected.keys():
+        for name in _NEED_A_VALUE & given.keys():
             if given[name] is None:
                 raise InputError(f"{name} needs a value, not None")
         base = base_inputs(given.get("inputs"))
@@ -81,11 +79,10 @@ class Study:
         model = None if self.about else Model(inputs=overridden(base, changes, self.both_structures))
         if model is None and (unused := changes.keys() - declared.keys()):
             raise InputError(f"{min(unused)} does not apply to this notebook, which takes {', '.join(declared)}")
-        fingerprint = digest([repr(self.values).encode(), *snapshot(self.values.get("inputs")).values()])
+        folder = snapshot(self.values.get("inputs"))
+        fingerprint = digest([repr((self.name, self.values)).encode(), *folder.values()])
         self.edits = [] if model is None else list(model.edits.index)
         self.out = self._folder(fingerprint)
-        if fingerprint != self.cells.fingerprint:
-            self.captions, self.files = {}, {}
         self.shell.user_ns.update({name: self.values[name] for name in declared})
         myself = {name for name, value in self.shell.user_ns.items() if value is self}
         self.cells.start(fingerprint, {*declared, *myself})
@@ -123,8 +120,8 @@ class Study:
 
     def _save(self, files: dict[str, bytes]) -> None:
         """Add to this run's files, which take the place of all that an earlier run of the notebook saved."""
-        Output(self.out).write(self.files | files, replacing=[f"figures/{self.number}_*"])
-        self.files |= files
+        Output(self.out).write(self.cells.files | files, replacing=[f"figures/{self.number}_*"])
+        self.cells.files |= files
 
     @property
     def learning(self) -> dict[str, Any]:
@@ -137,7 +134,7 @@ class Study:
         self._check_current()
         stem = f"{self.number}_{name}"
         self._save(chart.files(f"figures/{stem}"))
-        self.captions[stem] = chart.caption
+        self.cells.captions[stem] = chart.caption
         display(chart)
         display(Markdown(_italic(chart.caption)), metadata={"figure": stem})
 
@@ -163,7 +160,7 @@ class Study:
         self._check_current()
         said = f"{_Prose().format(text, **self.values | results)}\n\n{_italic(self.describes.rstrip('.') + '.')}"
         plain = {name: value if isinstance(value, str) else float(f"{value:.12g}") for name, value in results.items()}
-        answer = {"text": said, "describes": self.describes, "results": plain, "figures": self.captions}
+        answer = {"text": said, "describes": self.describes, "results": plain, "figures": self.cells.captions}
         self._save({f"figures/{self.number}_answer.json": json_bytes(answer)})
         folder = self.out.absolute() / "figures"
         folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
