@@ -1,13 +1,10 @@
 from . import exact as exact
 from . import figures as figures
+from . import hypertension as hypertension
 from . import learning as learning
 from . import methods as methods
 from . import qlearning as qlearning
-from .problem import Outcome as Outcome
-from .problem import Problem as Problem
 from . import search as search
-from . import hypertension as hypertension
-from .tree import Tree as Tree
 from .analysis import economics as economics
 from .analysis import reported as reported
 from .analysis import scorecard as scorecard
@@ -21,6 +18,9 @@ from .inputs.folder import copy_inputs as copy_inputs
 from .learning import learn as learn
 from .plumbing.kinds import InputError as InputError
 from .plumbing.kinds import RunError as RunError
+from .problem import Outcome as Outcome
+from .problem import Problem as Problem
 from .runners.reproduction import reproduce as reproduce
 from .runners.study import Study as Study
 from .runners.sweeping import sweep as sweep
+from .tree import Tree as Tree

@@ -96,7 +96,7 @@ class Solution:
 
     def __repr__(self) -> str:
         closing = f"Adaptive optimum: {self.optimum:,.0f} GBP\n{self.remark}".strip()
-        return f"{self.tree.title}\n\n{printed(self.table)}\n\n{closing}"
+        return f"{self.tree.heading}\n\n{printed(self.table)}\n\n{closing}"
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -71,6 +71,12 @@ class Run:
         medians = self.table[["net_benefit", "regret", "mDiscrepancy"]].median()
         return {"first_line": self.table.first_line.mode()[0], **{str(name): value for name, value in medians.items()}}
 
+    def change_from(self, base: "Run") -> dict[str, float]:
+        """The change in mean regret from a run on the same seeds, with a 95% interval from their differences."""
+        difference = self.table.regret - base.table.regret
+        mean, reach = difference.mean(), 1.96 * difference.sem()
+        return {"change": mean, "low": mean - reach, "high": mean + reach}
+
     @property
     def plan(self) -> np.ndarray:
         return self.plans[0, -1]
@@ -127,7 +133,7 @@ class Run:
     def __repr__(self) -> str:
         s, first = self.settings, self.table.iloc[0]
         lines = [
-            self.tree.title,
+            self.tree.heading,
             f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:",
         ]
         for history, option in self.policy.option.sort_index().items():

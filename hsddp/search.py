@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from hsddp.analysis.reported import reported
-from hsddp.hypertension.model import Model
+from hsddp import exact
 from hsddp.methods import LEARNING, REPEATS
 from hsddp.plumbing.kinds import read
 from hsddp.results import Run
+from hsddp.tree import Tree
 
-MOST_EVALUATIONS = int(reported("genetic")["most"])
+MOST_EVALUATIONS = 2730  # of any search that the thesis reports
 
 
 def anneal(value: np.ndarray, random: Generator, cooling: float, iterations: int) -> np.ndarray:
@@ -59,7 +59,7 @@ def at_random(value: np.ndarray, random: Generator, evaluations: int) -> np.ndar
     return random.permutation(len(value))[:evaluations]
 
 
-SETTINGS: dict[str, list[dict[str, Any]]] = {
+TRIED: dict[str, list[dict[str, Any]]] = {
     "annealing": [{"cooling": c, "iterations": n} for c, n in product((0.9, 0.7, 0.5), (10, 30, 50))],
     # The thesis ran nine of these twelve, and exactly nine stay within its largest count of evaluations.
     "genetic": [
@@ -72,21 +72,22 @@ SETTINGS: dict[str, list[dict[str, Any]]] = {
 SEARCHES: dict[str, Any] = {"annealing": anneal, "genetic": evolve, "random search": at_random}
 
 
-def compare(model: Model, repeats: int = 20, seed: int = 0) -> pd.DataFrame:
+def compare(model: Tree, repeats: int = 20, seed: int = 0) -> pd.DataFrame:
     """A row for each search, setting and repeat. `path` is the regret of the best so far, after each policy."""
-    value, exact, rows = model.net_benefit(model.totals), model.solve(), []
+    solution, rows = exact.solve(model), []
+    value = solution.table.net_benefit.sort_index().to_numpy()
     for index, (method, search) in enumerate(SEARCHES.items()):
-        for (number, setting), repeat in product(enumerate(SETTINGS[method]), range(read("repeats", repeats, REPEATS))):
+        for (number, setting), repeat in product(enumerate(TRIED[method]), range(read("repeats", repeats, REPEATS))):
             tried = search(
                 value, np.random.default_rng([read("seed", seed, LEARNING["seed"]), index, number, repeat]), **setting
             )
             best, label = np.maximum.accumulate(value[tried]), ", ".join(f"{k} {v}" for k, v in setting.items())
-            path = exact.regret(best)
+            path = solution.regret(best)
             rows.append((method, label, repeat, len(tried), value.max() - best[-1], path[-1], path))
     return pd.DataFrame(rows, columns=["method", "setting", "repeat", "policies", "behind_best", "regret", "path"])
 
 
-def race(model: Model, searches: pd.DataFrame, learners: dict[str, Run]) -> pd.DataFrame:
+def race(model: Tree, searches: pd.DataFrame, learners: dict[str, Run]) -> pd.DataFrame:
     """Regret against one-period evaluations, a row for each run at each point.
 
     Valuing a sequence takes one evaluation for each outcome history; a case takes one for each period it lives.

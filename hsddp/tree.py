@@ -24,8 +24,13 @@ class Tree:
 
     @property
     def title(self) -> str:
-        """What the tree describes. Printed results and figures carry it."""
+        """What the tree describes. Figures carry it."""
         return f"A problem of {len(self.space.options)} options over {self.space.periods} periods"
+
+    @property
+    def heading(self) -> str:
+        """The title, and anything more that a printed result should say."""
+        return self.title
 
     def net_benefit(self, amounts: np.ndarray) -> np.ndarray:
         """From amounts along the last axis."""

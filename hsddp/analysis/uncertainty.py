@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from hsddp.analysis.economics import TIE, frontier
+from hsddp.exact import printed
 from hsddp.hypertension import record
-from hsddp.hypertension.model import Model, printed
-from hsddp.hypertension.risk import COST, QALYS
+from hsddp.hypertension.model import Model
 from hsddp.inputs import distributions
 from hsddp.inputs.settings import DRAWS
 from hsddp.methods import LEARNING
 from hsddp.plumbing import progress
 from hsddp.plumbing.compiling import compiled
 from hsddp.plumbing.kinds import InputError, read
+from hsddp.tree import COST, QALYS
 
 WTP_GRID = np.r_[0:2000:250, 2000:10_000:1000, 10_000:100_001:5000]
 BATCHES = 40  # draws are dealt into batches in turn; the scatter of the batches' means gives each Monte Carlo error

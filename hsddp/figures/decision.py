@@ -6,11 +6,12 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
-from hsddp.analysis.reported import thesis_best
+from hsddp.analysis.reported import in_our_names, thesis_best
+from hsddp.exact import Solution
 from hsddp.figures.style import COLOURS, GREY, INK, Chart, canvas, class_colours, class_key, key, plain_numbers, styled
 from hsddp.hypertension import risk
-from hsddp.hypertension.model import EvModelDC, Model, Solution, State
-from hsddp.tree import SUCCESS
+from hsddp.hypertension.model import EvModelDC, Model, State
+from hsddp.space import SUCCESS
 
 
 @styled
@@ -30,7 +31,7 @@ def control(model: Model, option: str) -> Chart:
     for (name, (share, *_)), colour in zip(parts.items(), (GREY, COLOURS[0], COLOURS[2]), strict=True):
         axes.fill_between(sbp, table[name], color=colour, alpha=0.45, linewidth=0, label=f"{name}: {share:.0%}")
     axes.axvline(
-        risk.threshold(model.record, model.record["age"]), color=INK, linestyle=":", label="threshold of control"
+        risk.threshold(model.setting.p, model.inputs["age"]), color=INK, linestyle=":", label="threshold of control"
     )
     axes.set(title=f"The first quarter on {option}", xlabel="SBP, mmHg", ylabel="Patients, % per mmHg", ylim=(0, None))
     axes.legend()
@@ -58,14 +59,16 @@ def cohort(model: Model, trace: pd.DataFrame) -> Chart:
 
 @styled
 def ranking(exact: Solution) -> Chart:
-    model, table = exact.model, exact.table[["sequence", "first_line", "net_benefit"]]
+    model, table = exact.tree, exact.table[["sequence", "first_line", "net_benefit"]]
     figure, (left, right) = canvas(model, 4, columns=2, sharey=True, width_ratios=[2, 1])
     left.scatter(
         table.index, table.net_benefit, 3, table.first_line.map(class_colours(model)), linewidths=0, rasterized=True
     )
     right.plot(np.arange(len(table)) + 1, table.net_benefit, color=INK)
     marks = {"best": table.index[0], "guideline": model.guideline()}
-    marks |= dict(zip(["the thesis's best"], table.index[table.sequence == thesis_best()], strict=False))
+    marks |= dict(
+        zip(["the thesis's best"], table.index[table.sequence == in_our_names(model, thesis_best())], strict=False)
+    )
     for (name, number), marker in zip(marks.items(), "*Ds", strict=False):
         rank, style = (
             table.index.get_loc(number) + 1,
@@ -83,7 +86,7 @@ def ranking(exact: Solution) -> Chart:
 
 @styled
 def sequences(exact: Solution, count: int = 8) -> Chart:
-    model, table = exact.model, exact.table.head(count)[["sequence", "first_line", "net_benefit"]]
+    model, table = exact.tree, exact.table.head(count)[["sequence", "first_line", "net_benefit"]]
     figure, axes = canvas(model, 3.2)
     behind = table.net_benefit.max() - table.net_benefit
     axes.bar_label(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hsddp import qlearning as kernel
+from hsddp import exact, qlearning
 from hsddp.analysis.reported import reported
 from hsddp.figures.style import (
     COLOURS,
@@ -46,7 +46,7 @@ def _histories(runs: dict[str, Run]) -> pd.DataFrame:
 def _regret(axes: Any, runs: dict[str, Run], model: Model) -> pd.DataFrame:
     table = centiles(_histories(runs), ["run", "cases"], "regret")
     bands(axes, table, "cases", "run")
-    axes.axhline(model.solve().table.regret.mean(), color=INK, linestyle=":", label="a random sequence")
+    axes.axhline(exact.solve(model).table.regret.mean(), color=INK, linestyle=":", label="a random sequence")
     axes.set(xlabel="Cases")
     return table
 
@@ -55,7 +55,7 @@ def _regret(axes: Any, runs: dict[str, Run], model: Model) -> pd.DataFrame:
 def schedules(cases: int) -> Chart:
     n = np.unique(np.geomspace(1, cases, 60).round().astype(int))
     table = pd.DataFrame(
-        {"case": n, "greedy": [*map(kernel.greedy_probability.py_func, n)], "step": [*map(kernel.step_size.py_func, n)]}
+        {"case": n, "greedy": 1 - qlearning.EXPLORATION["decaying"](n), "step": qlearning.STEP_SIZE["cases"](n)}
     )
     figure, (left, right) = canvas(None, 3, columns=2)
     left.semilogx(n, table.greedy)
@@ -71,13 +71,13 @@ def schedules(cases: int) -> Chart:
 @styled
 def q_tables(run: Run) -> Chart:
     """Rows that remember drugs are too many to draw: those that the learned policy visits stand for them."""
-    tables, plan, space = run.Q, run.plans[0, -1], run.model.space
+    tables, plan, space = run.Q, run.plan, run.tree.space
     if run.settings["rows"] == "drugs":
-        visited = [space.label(node) for node in space.shape.node[plan[1:]]]
+        visited = [space.label(node) for node in space.node[plan]]
         tables = [table[table.index.isin(visited)] for table in tables[:-1]] + tables[-1:]
     heights, widest = [*map(len, tables[:-1]), len(tables[-1]) / 4], len(space.options)
     figure, grid = canvas(
-        run.model,
+        run.tree,
         0.25 * sum(heights) + 0.62 * len(tables),
         len(tables),
         width=max(9, 0.6 * widest),
@@ -103,7 +103,7 @@ def q_tables(run: Run) -> Chart:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         for (row, column), value in np.ndenumerate(table if t < space.periods else []):
-            taken = column == space.shape.option[plan[2**t + row]]
+            taken = table.columns[column] == run.policy.option[labels[row]]
             ink = "white" if value - low < 0.6 * (high - low) or high == low else "black"
             text = ("[{}]" if taken else "{}").format(f"{value / 1000:,.{int(abs(value) < 1000)}f}" if value else "")
             axes.text(
@@ -129,13 +129,13 @@ def q_tables(run: Run) -> Chart:
 def convergence(runs: Runs) -> Chart:
     runs, first = _named(runs)
     windows = np.unique(np.geomspace(1, first.mDiscrepancy.shape[1], 60).round().astype(int))
-    cases, parts = np.minimum(windows * kernel.WINDOW, first.settings["cases"]), []
+    cases, parts = np.minimum(windows * qlearning.WINDOW, first.settings["cases"]), []
     for label, run in runs.items():
         low, median, high = np.quantile(run.mDiscrepancy[:, windows - 1], [0.1, 0.5, 0.9], axis=0)
         parts.append(pd.DataFrame({"run": label, "cases": cases, "low": low, "median": median, "high": high}))
-    figure, (left, right) = canvas(first.model, columns=2)
+    figure, (left, right) = canvas(first.tree, columns=2)
     bands(left, discrepancy := pd.concat(parts), "cases", "run")
-    regret = _regret(right, runs, first.model)
+    regret = _regret(right, runs, first.tree)
     left.set(title="How far the updates miss", xlabel="Cases", ylabel="mDiscrepancy, GBP", ylim=(0, None))
     right.set(title="How far the policy misses", ylabel="Regret, GBP per patient", ylim=(0, None))
     right.legend(loc="best")
@@ -146,8 +146,8 @@ def convergence(runs: Runs) -> Chart:
 @styled
 def regret_by_cases(runs: Runs) -> Chart:
     runs, first = _named(runs)
-    figure, axes = canvas(first.model)
-    table = _regret(axes, runs, first.model)
+    figure, axes = canvas(first.tree)
+    table = _regret(axes, runs, first.tree)
     regret_scale(axes)
     figure.legend(loc="outside right center")
     return Chart(figure, table, f"Regret against cases. {BAND.format(_seeds(first))}")
@@ -187,14 +187,16 @@ def first_lines(runs: Runs) -> Chart:
     runs, first = _named(runs)
     theirs, history = {int(cases): drug for cases, drug in reported("first_line").items()}, _histories(runs)
     history = history[history.cases.isin([*theirs, first.settings["cases"]])]
-    colours = class_colours(first.model)
+    colours = class_colours(first.tree)
     shares = pd.crosstab([history.run, history.cases], history.first_line, normalize="index").reindex(
         columns=list(colours), fill_value=0
     )
-    figure, grid = canvas(first.model, 3.6, columns=len(runs), sharey=True, squeeze=False)
+    figure, grid = canvas(first.tree, 3.6, columns=len(runs), sharey=True, squeeze=False)
     for axes, (label, run) in zip(grid[0], runs.items(), strict=True):
         part = 100 * shares.loc[label]
-        chapters = (run.settings["method"], run.settings["steps"]) == ("thesis", 1) and run.model.edits.empty
+        chapters = (run.settings["method"], run.settings["steps"]) == ("thesis", 1) and run.tree.title == Model(
+            structure="thesis"
+        ).title
         ticks = [f"{n:,}" + (f"\nthesis: {theirs[n]}" if chapters and n in theirs else "") for n in part.index]
         for drug, colour in colours.items():
             bars = axes.bar(ticks, part[drug], bottom=part.cumsum(axis=1)[drug] - part[drug], color=colour)
@@ -204,7 +206,7 @@ def first_lines(runs: Runs) -> Chart:
         axes.set(title=label, xlabel="Cases", ylim=(0, 100))
         axes.tick_params(axis="x", labelsize=8)
     grid[0, 0].set(ylabel="Seeds that choose it first, %")
-    class_key(figure, first.model)
+    class_key(figure, first.tree)
     return Chart(
         figure,
         shares,
@@ -246,9 +248,9 @@ def race(model: Model, results: pd.DataFrame) -> Chart:
     table = centiles(results, ["method", "evaluations"], "regret")
     figure, axes = canvas(model, 4.6)
     bands(axes, table, "evaluations", "method")
-    effort, floor = len(model.space) * (2**model.space.periods - 1), model.solve().best.regret
+    effort, floor = len(model.space) * (2**model.space.periods - 1), exact.solve(model).best.regret
     axes.plot(effort, floor, "s", color=INK, label="enumeration, one by one")
-    axes.plot(len(model.values), 0, "*", color=INK, markersize=11, label="backward induction")
+    axes.plot(len(model.space.node), 0, "*", color=INK, markersize=11, label="backward induction")
     axes.set(xlabel="One-period model evaluations")
     regret_scale(axes)
     figure.legend(loc="outside right center")

@@ -2,10 +2,10 @@
 
 import io
 import re
-import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, wraps
+from itertools import cycle
 from pathlib import Path
 from typing import Any, ParamSpec
 
@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from hsddp.hypertension.model import Model
 from hsddp.plumbing.files import csv_bytes, write_whole
 
 # Colour-blind safe: Okabe and Ito's colours for drug classes, Paul Tol's muted ones for everything else.
@@ -81,17 +82,10 @@ def styled(draw: Callable[P, Chart]) -> Callable[P, Chart]:
 
 
 def canvas(model: Any, height: float = 3.8, rows: int = 1, columns: int = 1, width: float = 9, **options: Any) -> Any:
-    """A figure and its axes. One made from edited inputs says so."""
+    """A figure and its axes. It says which problem it describes."""
     figure = Figure((width, height), layout="constrained")
-    if model is not None and len(model.edits):
-        edits = ", ".join(f"{name} = {used}" if len(used) < 30 else name for name, used in model.edits.used.items())
-        figure.suptitle(
-            textwrap.shorten(f"Edited inputs: {edits}", 130, placeholder=" ..."),
-            x=0.99,
-            ha="right",
-            size=8,
-            color="#666666",
-        )
+    if model is not None:
+        figure.suptitle(model.title, x=0.99, ha="right", size=8, color="#666666")
     return figure, figure.subplots(rows, columns, **options)
 
 
@@ -106,8 +100,13 @@ def plain_numbers(*axes: Any) -> None:
         axis.set_minor_formatter(NullFormatter())
 
 
+def class_names(model: Any) -> dict[str, str]:
+    """Each drug class in full. The options of any other problem stand for its classes."""
+    return model.inputs.names if isinstance(model, Model) else dict.fromkeys(model.space.options, "")
+
+
 def class_colours(model: Any) -> dict[str, str]:
-    return dict(zip(model.space.classes, CLASS_COLOURS, strict=False))
+    return dict(zip(class_names(model), cycle(CLASS_COLOURS + COLOURS)))
 
 
 def key(figure: Figure, colours: dict[str, str], columns: int = 5) -> None:
@@ -116,7 +115,13 @@ def key(figure: Figure, colours: dict[str, str], columns: int = 5) -> None:
 
 
 def class_key(figure: Figure, model: Any) -> None:
-    key(figure, {f"{each}: {model.inputs.names[each]}": colour for each, colour in class_colours(model).items()})
+    key(
+        figure,
+        {
+            f"{each}: {class_names(model)[each]}".removesuffix(": "): colour
+            for each, colour in class_colours(model).items()
+        },
+    )
 
 
 def centiles(table: pd.DataFrame, by: Iterable[str], column: str) -> pd.DataFrame:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hsddp.exact import Solution
 from hsddp.figures.style import GREY, INK, Chart, canvas, class_colours, class_key, counted, styled
-from hsddp.hypertension.model import Model, Solution
+from hsddp.hypertension.model import Model
 from hsddp.results import Run
-from hsddp.tree import history_label
 
 
 def _place(history: int) -> tuple[int, float]:
@@ -26,7 +26,8 @@ def _branches(axes: Any, end: int) -> None:
 
 def _option(axes: Any, model: Model, x: float, y: float, option: str, note: str = "") -> None:
     """An option as a row of its classes' coloured tiles."""
-    drugs, colours = option.split("+"), class_colours(model)
+    colours = class_colours(model)
+    drugs = [option] if option in colours else option.split("+")
     widths = np.array([7 + 7 * len(drug) for drug in drugs])
     for drug, offset in zip(drugs, widths.cumsum() - widths / 2 - widths.sum() / 2, strict=True):
         tile = {"boxstyle": "square,pad=0.35", "facecolor": colours[drug], "edgecolor": "white"}
@@ -59,7 +60,7 @@ def state_space(model: Model) -> Chart:
         box = {"boxstyle": "round,pad=0.2", "facecolor": INK if success else "white", "edgecolor": INK}
         top.text(
             *_place(history),
-            history_label(history),
+            space.histories[history - 1],
             ha="center",
             va="center",
             size=8,
@@ -85,10 +86,10 @@ def state_space(model: Model) -> Chart:
 @styled
 def policy_tree(result: Run | Solution) -> Chart:
     """The first seed's learned policy, or the adaptive optimum."""
-    model, periods = result.model, result.model.space.periods
+    model, periods = result.tree, result.tree.space.periods
     if isinstance(result, Run):
         plan, title = (
-            result.policy,
+            result.policy.drop(columns="q"),
             f"Learned policy, seed {result.settings['seed']}: regret {result.table.regret.iloc[0]:,.0f} GBP",
         )
     else:
@@ -106,7 +107,7 @@ def policy_tree(result: Run | Solution) -> Chart:
 
 @styled
 def sequence_tree(exact: Solution, margin: float, most: int = 16) -> Chart:
-    model, near = exact.model, exact.near_optimal(margin)
+    model, near = exact.tree, exact.near_optimal(margin)
     shown = near.head(most).sort_index()
     figure, axes = canvas(model, 1.4 + 0.42 * len(shown))
     lines, rows = [tuple(each.split(" > ")) for each in shown.sequence], {}

@@ -14,7 +14,8 @@ from hsddp import exact
 from hsddp.hypertension import quadrature, quarter, rules
 from hsddp.hypertension.record import records
 from hsddp.hypertension.risk import SBP_FLOOR
-from hsddp.inputs.folder import Inputs, resolve
+from hsddp.inputs.folder import resolve
+from hsddp.inputs.values import Inputs
 from hsddp.plumbing.kinds import InputError, fold
 from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
 from hsddp.tree import Tree
@@ -62,6 +63,10 @@ class Model(Tree):
         edits = ", ".join(f"{name} = {used}" if len(used) < 30 else str(name) for name, used in others.items())
         edited = f". Edited inputs: {textwrap.shorten(edits, 70, placeholder=' ...')}" if edits else ""
         return self.inputs.population + edited
+
+    @property
+    def heading(self) -> str:
+        return "\n".join([self.title, *self.inputs.notes])
 
     def changed(self, **settings: Any) -> "Model":
         """This model with some settings or inputs changed."""

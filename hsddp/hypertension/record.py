@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hsddp.inputs.folder import Inputs
 from hsddp.inputs.schema import ALONE, CLASSES, MOST_CLASSES, ROWS, SEXES, row_name
+from hsddp.inputs.values import Inputs
 
 AGES = 133  # the highest final_age is 130, and a last cycle may reach into two more years of age
 
@@ -31,7 +31,8 @@ def records(inputs: Inputs, varied: Mapping[str, Any] | None = None) -> np.ndarr
     for name, subjects in _FIELDS.items():
         if subjects is CLASSES:
             for index, each in enumerate(inputs.classes):
-                result[name][:, index] = sum(share * values[row] for row, share in inputs.mixture(name, each).items())
+                shares = inputs.mixture(name, each, varied)
+                result[name][:, index] = sum(share * values[row] for row, share in shares.items())
         elif subjects in (ALONE, SEXES):
             result[name] = values[name if subjects is ALONE else row_name(name, inputs["sex"])]
         else:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsddp.inputs.folder import Inputs, Offer
+from hsddp.inputs.tables import Offer
+from hsddp.inputs.values import Inputs
 from hsddp.space import SUCCESS, Space
 
 Offers = dict[str, Offer]

@@ -104,7 +104,7 @@ def _borrow(rows: dict[str, Row], classes: Classes, names: dict[str, str]) -> tu
         for subject in classes if subjects is CLASSES else subjects:
             if any(row_name(parameter, each) in rows for each in (subject, *classes.get(subject, ()))):
                 continue
-            twin = _shipped_class(subject, names[subject]) if subject else ""
+            twin = shipped_class(subject, names[subject]) if subject else ""
             if twin is None:
                 row = Row(1.0, None, None, "fixed", "relative risk", "assumed", "no class effect", kind, "")
                 neutral.append(subject)
@@ -120,7 +120,7 @@ def _borrow(rows: dict[str, Row], classes: Classes, names: dict[str, str]) -> tu
     return borrowed, notes
 
 
-def _shipped_class(short: str, full: str) -> str | None:
+def shipped_class(short: str, full: str) -> str | None:
     """The shipped class of the same full name, or else of the same short name."""
     matches = [each for each, name in shipped().names.items() if fold(name) == fold(full)]
     matches += [each for each in shipped().names if fold(each) == fold(short)]
