@@ -27,7 +27,7 @@ class Agent:
     def __init__(self, tree: Tree, settings: dict[str, Any]) -> None:
         self.settings, cases = settings, settings["cases"]
         self.tree = tree.unruled() if settings["infeasible"] == "end" else tree
-        space, (probability, reward) = self.tree.space, _experience(self.tree, settings["reward"])
+        space, (probability, reward) = self.tree.space, experience(self.tree, settings["reward"])
         self.world = _nodes(space, settings), _pairs(space, probability, reward), _weights(space.periods, settings)
         self.on = Switches(
             periods=tree.space.periods,
@@ -81,7 +81,7 @@ def _nodes(space: Space, settings: dict[str, Any]) -> np.ndarray:
     return nodes
 
 
-def _experience(tree: Tree, reading: str) -> tuple[np.ndarray, np.ndarray]:
+def experience(tree: Tree, reading: str) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities that a case draws from and the rewards that it gets, under each reading of the chapter."""
     space, probability, reward = tree.space, tree.probability, tree.reward
     if reading != "drawn":
