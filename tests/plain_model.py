@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import brentq
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 EVENTS = ["unstable angina", "MI", "stroke", "heart failure"]
@@ -41,31 +42,65 @@ def compete(hazards, years):
 
 
 class Plain:
-    """Values are (cost, QALYs, life years), discounted to the start. `time` is in years since the start."""
+    """Values are (cost, QALYs, life years), discounted to the start. `time` is in years since the start.
 
-    def __init__(self, folder=DATA, structure="thesis", **changes):
+    `only` lists the options, in place of all. `staying` says whether a repeated line is the old option or a new one.
+    """
+
+    def __init__(self, folder=DATA, structure="clinical", only=None, staying=None, **changes):
         folder = Path(folder)
         rows = {".".join(filter(None, (r["parameter"], r["for"]))): r["value"] for r in read(folder / "inputs.csv")}
         if unknown := changes.keys() - rows.keys():
             raise KeyError(f"no such input: {sorted(unknown)}")
         self.p = p = {key: value if key == "sex" else float(value) for key, value in (rows | changes).items()}
         self.clinical = {"thesis": False, "clinical": True}[structure]
-        self.periods, self.cycles = int(p["periods"]), math.ceil(p["final_age"] - p["age"])
+        self.staying = self.clinical if staying is None else staying
+        self.periods, self.horizon = int(p["periods"]), p["final_age"] - p["age"]
         self.life = {int(r["age"]): r for r in read(folder / "life-table.csv") if r["sex"] == p["sex"]}
         classes = sorted(read(folder / "classes.csv"), key=lambda r: int(r["order"]))
         self.members = {r["class"]: r["members"].split("/") for r in classes}
         self.options = ["+".join(c) for size in (1, 2, 3) for c in itertools.combinations(self.members, size)]
+        offered = read(folder / "options.csv") if (folder / "options.csv").exists() else []
+        self.pills = {r["option"]: float(r["price"]) for r in offered if r["price"]}
+        self.options = only or [r["option"] for r in offered] or self.options
         self.fatal = np.array([p[f"fatal_share.{e}"] for e in EVENTS])
         # Under "thesis" nothing varies below 60 mmHg, and np.interp holds the end value there.
         self.grid = np.arange(-200, 600, 0.2) if self.clinical else np.geomspace(60, 650, 700)
         self.drug, self.well, self.ill = cache(self.drug), cache(self.well), cache(self.ill)
+        self.calibrated = self.calibrate() if self.clinical else None
 
-    def policies(self):
-        def allowed(sequence):
-            sizes = [option.count("+") + 1 for option in sequence]
-            return sizes[0] == 1 and all(2 in sizes[:i] for i, size in enumerate(sizes) if size == 3)
+    def calibrate(self):
+        """By year of age, the rate of other deaths at which the typical cohort dies as the life table does."""
+        p, rates = self.p, {}
+        typical = {name: p[f"typical_{name}"] for name in ("total_cholesterol", "hdl_cholesterol")} | {"smoker": 0}
+        ratios = np.array([p[f"mortality_ratio.{e}"] for e in EVENTS])
+        split = np.array([p[f"share_of_cvd.{e}"] for e in EVENTS])
 
-        return [s for s in itertools.permutations(self.options, self.periods) if allowed(s)]
+        def a_year_on(share, age, years, table, other):
+            cvd = self.framingham(age - 5, p["typical_sbp"], **typical) / 10 * split
+            well = compete(np.array([p["diabetes_incidence"], *cvd, other]), years)
+            ill = compete(
+                np.array([0, *cvd * math.exp(self.beta("diabetes")), other * p["mortality_ratio.diabetes"]]), years
+            )
+            events = (share[0] * well + share[1] * ill)[1:5] * (1 - self.fatal)
+            after = share[2:] * np.exp(-table * ratios * years) + events
+            return np.array([share[0] * (1 - well.sum()), share[1] * (1 - ill.sum()) + share[0] * well[0], *after])
+
+        share = np.array([1.0, 0, 0, 0, 0, 0])
+        for year in range(int(p["age"]), 133):
+            age, table = max(year, p["age"]), float(self.life[min(year, 100)]["mortality_rate"])
+            step = share / share.sum(), age, year + 1 - age, table
+
+            def too_many_alive(other, step=step):
+                return a_year_on(*step, other).sum() - math.exp(-step[2] * step[3])
+
+            rates[year] = brentq(too_many_alive, 0, 50) if too_many_alive(0) > 0 else 0
+            share = a_year_on(*step, rates[year])
+        return rates
+
+    def cycles(self, entry):
+        """The start of each yearly cycle, and the part of it that lies within the horizon."""
+        return [(time, min(self.horizon - time, 1)) for time in np.arange(entry, self.horizon - 1e-9)]
 
     def each(self, name, option):
         """The input's value for each class in the option; None is no treatment."""
@@ -80,13 +115,15 @@ class Plain:
 
     def drug(self, option):
         """Yearly cost, then the relative risk of diabetes, then that of each event."""
-        cost = self.each("drug_price", option).sum() + self.p["check_up_cost"] if option else 0
-        risks = [1 if self.clinical else self.each("rr_" + kind.replace(" ", "_"), option).prod() for kind in KINDS]
+        cost = self.pills.get(option, self.each("drug_price", option).sum()) + self.p["check_up_cost"] if option else 0
+        prefix = "class_effect_" if self.clinical else "rr_"
+        risks = [self.each(prefix + kind.replace(" ", "_"), option).prod() for kind in KINDS]
         return np.array([cost, self.each("rr_diabetes", option).prod(), *risks])
 
     def fall(self, option, quarters):
         """The mean relative fall in SBP after so many quarters on the option."""
-        reached = self.each(f"effect_reached_quarter_{quarters}", option) if 1 <= quarters <= 4 else min(quarters, 1)
+        building = 1 <= quarters <= 4 and not self.clinical
+        reached = self.each(f"effect_reached_quarter_{quarters}", option) if building else min(quarters, 1)
         return (self.each("sbp_fall", option) * reached).sum() / self.p["trial_sbp"]
 
     def adverse(self, option, k):
@@ -94,7 +131,7 @@ class Plain:
 
     def spread(self, option):
         """The log-scale SD of a patient's response."""
-        return math.sqrt(math.log(1 + self.p["response_cv"] ** 2 / (option.count("+") + 1)))
+        return math.sqrt(math.log(1 + self.p["response_cv"] ** 2 / ((option or "").count("+") + 1)))
 
     def discount(self, time):
         return (1 + self.p["discount_rate"]) ** -time
@@ -111,15 +148,18 @@ class Plain:
         for year, weight in [(age, 1 - part), (age + 1, part)] if whole_year else [(age, 1)]:
             row = self.life[min(int(year), 100)]
             every += weight * float(row["mortality_rate"])
-            other += weight * float(row["mortality_rate"]) * (1 - float(row["circulatory_share"]))
+            if self.clinical:
+                other += weight * self.calibrated[int(year)]
+            else:
+                other += weight * float(row["mortality_rate"]) * (1 - float(row["circulatory_share"]))
         return every, other
 
     def beta(self, name):
         return self.p[f"framingham_{name}.{self.p['sex']}"]
 
-    def framingham(self, age, sbp):
+    def framingham(self, age, sbp, **otherwise):
         """The ten-year cumulative hazard without diabetes."""
-        p, b = self.p, self.beta
+        p, b = self.p | otherwise, self.beta
         x = b("ln_age") * math.log(age) + b("smoker") * p["smoker"] + b("ln_sbp") * np.log(np.maximum(sbp, 60))
         x += b("ln_total_cholesterol") * math.log(p["total_cholesterol"]) + b("ln_hdl") * math.log(p["hdl_cholesterol"])
         return -math.log(b("survival")) * np.exp(x - b("mean"))
@@ -159,7 +199,7 @@ class Plain:
         ratios = np.array([[self.p[f"mortality_ratio.{e}"]] for e in EVENTS])
         share, total = np.zeros((DEAD, len(sbp))), np.zeros((3, len(sbp)))
         share[start, np.arange(len(sbp))] = 1
-        for time in entry + np.arange(self.cycles):
+        for time, part in self.cycles(entry):
             every, other = self.mortality(time, whole_year=True)
             new, alive = np.zeros_like(share), np.zeros_like(share)  # alive is by the state the cycle began in
             for state in (WELL, DIABETES):
@@ -172,8 +212,8 @@ class Plain:
             alive[FIRST:] = share[FIRST:] * np.tile(np.exp(-every * ratios), (2, 1))
             new[LATER:] = alive[FIRST:LATER] + alive[LATER:]
             per_year = np.array([drug[0] + running, self.utility(time) * multiplier, np.ones(DEAD)])
-            total += self.discount(time + 0.5) / 2 * per_year @ (share + alive)
-            total[0] += self.discount(time) * on_entry @ share
+            total += part * self.discount(time + 0.5) / 2 * per_year @ (share + alive)
+            total[0] += part * self.discount(time) * on_entry @ share
             share = new
         return total
 
@@ -193,30 +233,32 @@ class Plain:
         return [option] if self.clinical else self.options
 
     def children(self, sequence, line, k, success, failure):
-        """The (line, k, mean, sd) that follow Success and Failure."""
-        kept = 1 - self.fall(sequence[line], k + 1) if self.clinical else 1
-        return (line, k + 1, *success), (line + 1, 0, failure[0] / kept, failure[1] / kept)
+        """The (line, k, noisy, mean, sd) that follow Success and Failure."""
+        if self.staying and list(sequence[line + 1 : line + 2]) == [sequence[line]]:
+            return (line, k + 1, True, *success), (line + 1, k + 1, False, *failure)
+        kept = 1 - min(self.fall(sequence[line], k + 1), self.p["largest_fall"]) if self.clinical else 1
+        return (line, k + 1, True, *success), (line + 1, 0, False, failure[0] / kept, failure[1] / kept)
 
-    def quarter(self, period, mean, sd, option, k):
+    def quarter(self, period, mean, sd, option, k, noisy):
         """The controlled share, and the (mean, SD) of everyone, the controlled and the rest."""
         p, s = self.p, self.spread(option)
         fall = (self.fall(option, k + 1) - self.fall(option, k)) * np.exp(s * Z - s**2 / 2)
         left = 1 - np.minimum(fall, p["largest_fall"])
-        sds = np.hypot(sd * left, p["maintenance_sd"] if k else 0) + 1e-12  # given the fall, the new SBP is Normal
+        sds = np.hypot(sd * left, p["maintenance_sd"] if noisy else 0) + 1e-12  # given the fall, the new SBP is Normal
         below, above = (normal_tail(mean * left, sds, self.goal(period), side) @ W for side in (-1, 1))
-        whole, adverse = below + above, self.adverse(option, k)
+        whole, adverse = below + above, 0 if self.clinical else self.adverse(option, k)
         good, bad = below * (1 - adverse), above + below * adverse
         return good[0], *(mean_and_sd(m if m[0] > 1e-12 else whole) for m in (whole, good, bad))
 
     def quarter_value(self, period, option, adverse):
         p = self.p
         utility = self.utility(period / 4) * (1 - p["adverse_effect_disutility"] * adverse)
-        value = np.array([self.drug(option)[0] / 4 + p["visit_cost"], utility / 4, 1 / 4])
+        value = np.array([self.drug(option)[0] / 4 + (p["visit_cost"] if option else 0), utility / 4, 1 / 4])
         return value * self.discount(period / 4 + 1 / 8)
 
-    def node(self, sequence, period, line, k, mean, sd):
+    def node(self, sequence, period, line, k, noisy, mean, sd):
         option, time, end = sequence[line], period / 4, (period + 1) / 4
-        controlled, whole, success, failure = self.quarter(period, mean, sd, option, k)
+        controlled, whole, success, failure = self.quarter(period, mean, sd, option, k, noisy)
         other = self.mortality(time, whole_year=False)[1]
         leave = compete(self.hazards(time, whole[0] + whole[1] * Z, self.drug(option), other) @ W, 1 / 4)
         death = self.fatal @ leave[1:5] + leave[5]
@@ -233,24 +275,21 @@ class Plain:
         return total + (1 - leave.sum()) * (controlled * good + (1 - controlled) * bad)
 
     def value(self, sequence):
-        return self.node(sequence, 0, 0, 0, self.p["sbp_mean"], self.p["sbp_sd"])
+        return self.node(sequence, 0, 0, 0, False, self.p["sbp_mean"], self.p["sbp_sd"])
 
-    def untreated(self):
-        return self.average(self.well(0, None), self.p["sbp_mean"], self.p["sbp_sd"])
-
-    def draw_quarter(self, rng, n, period, mean, sd, option, k):
+    def draw_quarter(self, rng, n, period, mean, sd, option, k, noisy):
         """Each patient's adverse effect and control, then the (mean, SD) of everyone, the controlled and the rest."""
         p, s = self.p, self.spread(option)
         fall = (self.fall(option, k + 1) - self.fall(option, k)) * rng.lognormal(-(s**2) / 2, s, n)
         sbp = rng.normal(mean, sd, n) * (1 - np.minimum(fall, p["largest_fall"]))
-        sbp += rng.normal(0, p["maintenance_sd"] if k else 0, n)
+        sbp += rng.normal(0, p["maintenance_sd"] if noisy else 0, n)
         adverse = np.any([rng.random(n) < chance for chance in self.each("adverse_effect", option)], axis=0) & (k == 0)
-        controlled = (sbp < self.goal(period)) & ~adverse
+        controlled = (sbp < self.goal(period)) & (self.clinical | ~adverse)
         groups = [group if len(group) else sbp for group in (sbp, sbp[controlled], sbp[~controlled])]
         return adverse, controlled, *((group.mean(), group.std()) for group in groups)
 
-    def sample_quarter(self, rng, n, period, mean, sd, option, k):
-        _, controlled, _, success, failure = self.draw_quarter(rng, n, period, mean, sd, option, k)
+    def sample_quarter(self, rng, n, period, mean, sd, option, k, noisy):
+        _, controlled, _, success, failure = self.draw_quarter(rng, n, period, mean, sd, option, k, noisy)
         names = ["controlled", "failure_mean", "failure_sd", "success_mean", "success_sd"]
         return dict(zip(names, (controlled.mean(), *failure, *success), strict=True))
 
@@ -267,7 +306,7 @@ class Plain:
         multiplier, running, on_entry = self.states()
         ratios = np.array([0, 0] + [self.p[f"mortality_ratio.{e}"] for e in EVENTS] * 2)
         total, who = np.zeros((3, len(state))), np.arange(len(state))
-        for time in entry + np.arange(self.cycles):
+        for time, part in self.cycles(entry):
             who, state = who[state != DEAD], state[state != DEAD]
             every, other = self.mortality(time, whole_year=True)
             new = np.where((state >= FIRST) & (state < LATER), state + 4, state)
@@ -276,8 +315,8 @@ class Plain:
                 here = who[state == s]
                 hazards = self.hazards(time, sbp[here], drug[:, here], other, s == DIABETES)
                 new[state == s] = self.draw_state(rng, s, hazards, 1)
-            years = np.where(new == DEAD, 0.5, 1) * self.discount(time + 0.5)
-            total[0, who] += years * (drug[0, who] + running[state]) + self.discount(time) * on_entry[state]
+            years = part * np.where(new == DEAD, 0.5, 1) * self.discount(time + 0.5)
+            total[0, who] += years * (drug[0, who] + running[state]) + part * self.discount(time) * on_entry[state]
             total[1, who] += years * self.utility(time) * multiplier[state]
             total[2, who] += years
             state = new
@@ -292,11 +331,13 @@ class Plain:
             entry[who], sbp[who] = time, rng.normal(*normal, len(who))
             drug[who] = rng.choice([self.drug(o) for o in options], len(who))
 
-        def visit(who, period, line, k, mean, sd):
+        def visit(who, period, line, k, noisy, mean, sd):
             if len(who) == 0:
                 return
             option, time, end = sequence[line], period / 4, (period + 1) / 4
-            adverse, controlled, whole, success, failure = self.draw_quarter(rng, len(who), period, mean, sd, option, k)
+            adverse, controlled, whole, success, failure = self.draw_quarter(
+                rng, len(who), period, mean, sd, option, k, noisy
+            )
             other = self.mortality(time, whole_year=False)[1]
             hazards = self.hazards(time, rng.normal(*whole, len(who)), self.drug(option), other).mean(axis=1)
             state[who] = self.draw_state(rng, WELL, np.tile(hazards[:, None], len(who)), 1 / 4)
@@ -312,8 +353,14 @@ class Plain:
                 finish(who[free & controlled], end, success, [option])
                 finish(who[free & ~controlled], end, failure, self.later(option))
 
-        visit(np.arange(n), 0, 0, 0, self.p["sbp_mean"], self.p["sbp_sd"])
+        visit(np.arange(n), 0, 0, 0, False, self.p["sbp_mean"], self.p["sbp_sd"])
         for time in np.unique(entry):
             who = entry == time
             total[who] += self.draw_life(rng, time, state[who], sbp[who], drug[who].T)
         return total
+
+
+def untreated(**settings):
+    """No treatment is an empty option that is never changed."""
+    plain = Plain(only=[None], staying=True, **settings)
+    return plain.value([None] * plain.periods)

@@ -9,6 +9,7 @@ from hsddp.inputs.schema import GROUP_OF_EVENT
 from hsddp.plumbing.compiling import compiled, inlined
 
 SBP_FLOOR = 60.0  # mmHg. Framingham takes the logarithm of SBP, and a Normal's tail reaches below 0
+TINY = 1e-300  # stands for a total hazard of 0, so that each cause's share is 0 and not 0 / 0
 CVD_EVENTS = DIABETES = 4  # every array by condition holds the four CVD events, and then diabetes
 OPTION = np.dtype(
     [
@@ -99,4 +100,4 @@ def utility(p: Any, age: float) -> float:
 @inlined
 def exposure(free: float, total: float) -> float:
     """Competing hazards share 1 - free in proportion: each cause's probability is its hazard times this."""
-    return (1 - free) / max(total, 1e-300)  # with no hazard at all, 0 and not 0 / 0
+    return (1 - free) / max(total, TINY)

@@ -1,7 +1,7 @@
 """A cohort followed forward, step by step. The model values it backward, so each is a check on the other."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from hsddp.hypertension import lifetime, quadrature, quarter, risk, rules
 from hsddp.hypertension.model import Model, Policy
 from hsddp.hypertension.pressure import EVERYONE
-from hsddp.hypertension.risk import CVD_EVENTS, DIABETES
+from hsddp.hypertension.risk import CVD_EVENTS, DIABETES, TINY
 from hsddp.inputs.schema import CONDITIONS, EVENTS
 from hsddp.plumbing.kinds import fold
 from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
@@ -42,11 +42,11 @@ def trace_menu(model: Model, menu: rules.Menu, number: int = 1) -> pd.DataFrame:
     """The same for a policy of any menu, such as one of `rules.only`."""
     p, valued = model.setting.p, quarter.evaluate(model.setting, menu)
     entering = [{state: np.zeros(valued.hazards.shape[1]) for state in STATES} for _ in range(menu.space.periods)]
-    rows = list(_switching_periods(model, p, menu, number, valued, entering))
-    for period, cohort in enumerate(entering):
-        rows += _rest_of_life(p, valued, model.setting.cycles[period], period + 1, cohort)
+    parts = [pd.DataFrame(_switching_periods(model, p, menu, number, valued, entering))]
+    for period, (cycles, cohort) in enumerate(zip(model.setting.cycles, entering, strict=True), 1):
+        parts.append(_rest_of_life(p, valued, period, cycles[cycles["weight"] > 0], cohort))
 
-    t = pd.DataFrame(rows)
+    t = pd.concat([part for part in parts if len(part)], ignore_index=True)
     t["age"], t["wtp"] = p.age + t.start, model.wtp
     t["cvd_events"] = t[EVENT_COLUMNS[:CVD_EVENTS]].sum(axis=1)
     t["running_cost"] = t.drugs + t.monitoring + t.care
@@ -77,7 +77,7 @@ def _switching_periods(
         hazard[:CVD_EVENTS] *= risk.cvd_hazard(p, p.age + period / 4)
         not_fatal = np.append(1 - p.fatal_share, 1)
         other = model.setting.other_deaths[int(p.age + period / 4)]
-        events = hazard * (flow[EVENT] + flow[DEATH]) / max(hazard.sum() + other, 1e-300)
+        events = hazard * (flow[EVENT] + flow[DEATH]) / max(hazard.sum() + other, TINY)
 
         own = np.eye(len(options))[o]
         lifelong = own if p.clinical else np.full(len(options), 1 / len(options))
@@ -89,8 +89,13 @@ def _switching_periods(
 
         lived = share - flow[DEATH] / 2
         yield {
-            **{"phase": "switching", "period": period + 1, "start": period / 4, "length": 1 / 4},
-            **{"state": f"history {history}", "option": space.options[o], "cohort": share},
+            "phase": "switching",
+            "period": period + 1,
+            "start": period / 4,
+            "length": 1 / 4,
+            "state": f"history {history}",
+            "option": space.options[o],
+            "cohort": share,
             "drugs": lived * options[o].price / 4,
             "monitoring": lived * (options[o].check_up / 4 + options[o].visit),
             "care": 0.0,
@@ -102,59 +107,59 @@ def _switching_periods(
         }
 
 
-def _rest_of_life(
-    p: Any, valued: quarter.Valued, cycles: np.ndarray, period: int, cohort: Cohort
-) -> Iterator[dict[str, Any]]:
+class _State(NamedTuple):
+    onward: dict[str, np.ndarray]  # the chance of each living state next year, [cycle, lane]
+    events: np.ndarray  # the chance of each first event, [condition, cycle, lane]
+    quality: float  # the multiplier of utility
+    care: float  # cost per year
+    lump: float = 0.0  # cost on entry
+
+
+def _rest_of_life(p: Any, valued: quarter.Valued, period: int, cycles: np.ndarray, entering: Cohort) -> pd.DataFrame:
     """A row for each cycle and state of the cohort that enters after so many periods."""
-    points = valued.hazards.shape[1] // len(valued.options)
-    price, check_up = valued.options["price"].repeat(points), valued.options["check_up"].repeat(points)
-    for y, (weight, *rates, utility) in enumerate(cycles[cycles["weight"] > 0].tolist()):
-        moved = {state: np.zeros_like(price) for state in STATES}
-        for state, share in cohort.items():
-            if not share.any():
-                continue
-            onward, events, quality, care, lump = _exits(p, valued.hazards, state, *rates)
-            for destination, chance in onward.items():
-                moved[destination] += share * chance
-            dying = share * (1 - sum(onward.values()))
-            lived = weight * (share - dying / 2)
-            yield {
-                **{"phase": "lifetime", "period": period, "start": period / 4 + y, "length": 1},
-                **{"state": state, "cohort": share.sum()},
-                "drugs": lived @ price,
-                "monitoring": lived @ check_up,
-                "care": lived.sum() * care,
-                "event_cost": weight * share.sum() * lump,
-                "undiscounted_qalys": lived.sum() * utility * quality,
-                "undiscounted_years": lived.sum(),
-                "deaths": weight * dying.sum(),
-                **dict(zip(EVENT_COLUMNS, weight * events @ share, strict=True)),
-            }
-        cohort = moved
+    states, lanes = _states(p, valued.hazards, cycles), valued.hazards.shape[1]
+    cohort = {name: np.vstack([share, np.zeros((len(cycles), lanes))]) for name, share in entering.items()}
+    for y in range(len(cycles)):
+        for name, state in states.items():
+            for destination, chance in state.onward.items():
+                cohort[destination][y + 1] += cohort[name][y] * chance[y]
+
+    options, weight, parts = valued.options.repeat(lanes // len(valued.options)), cycles["weight"], []
+    for name, state in states.items():
+        share = cohort[name][:-1]
+        dying = share * (1 - sum(state.onward.values()))
+        lived = weight[:, None] * (share - dying / 2)
+        columns = {
+            "start": period / 4 + np.arange(len(cycles)),
+            "state": np.full(len(cycles), name),
+            "cohort": share.sum(axis=1),
+            "drugs": lived @ options["price"],
+            "monitoring": lived @ options["check_up"],
+            "care": lived.sum(axis=1) * state.care,
+            "event_cost": weight * share.sum(axis=1) * state.lump,
+            "undiscounted_qalys": lived.sum(axis=1) * cycles["utility"] * state.quality,
+            "undiscounted_years": lived.sum(axis=1),
+            "deaths": weight * dying.sum(axis=1),
+        }
+        parts.append(columns | dict(zip(EVENT_COLUMNS, weight * (state.events * share).sum(axis=2), strict=True)))
+    table = pd.DataFrame({column: np.stack([part[column] for part in parts], axis=1).ravel() for column in parts[0]})
+    return table[table.cohort != 0].assign(phase="lifetime", period=period, length=1.0)
 
 
-def _exits(
-    p: Any, hazards: np.ndarray, state: str, cvd: float, all_deaths: float, other_deaths: float
-) -> tuple[dict[str, Any], np.ndarray, float, float, float]:
-    """A state's chances of each living state next year, and of each first event [condition, lane].
-
-    Then its utility multiplier, its yearly cost of care, and its cost on entry.
-    """
-    if state not in ("Well", "Diabetes"):
-        e = EVENTS.index(state.split(",")[0])
-        onward, no_events = {LATER[e]: np.exp(-all_deaths * p.mortality_ratio[e])}, np.zeros_like(hazards)
-        if state in FIRST_YEAR:
-            lump = p.cost_first_6_months[e] + p.cost_later[e] / 2
-            return onward, no_events, p.utility_multiplier_first_year[e], 0.0, lump
-        return onward, no_events, p.utility_multiplier_later[e], p.cost_later[e], 0.0
-    terms = lifetime.state_terms(p, lifetime.WELL if state == "Well" else lifetime.DIABETIC)
-    cvd_multiple, dying, onset, quality, care = terms
-    rates = hazards * np.array([*[cvd * cvd_multiple] * CVD_EVENTS, onset])[:, None]
-    total = rates.sum(axis=0) + dying * other_deaths
-    events = rates * -np.expm1(-total) / np.maximum(total, 1e-300)
-    onward = {
-        "Diabetes": events[DIABETES],
-        **dict(zip(FIRST_YEAR, events[:CVD_EVENTS] * (1 - p.fatal_share[:, None]), strict=True)),
-    }
-    onward[state] = np.exp(-total)
-    return onward, events, quality, care, 0.0
+def _states(p: Any, hazards: np.ndarray, cycles: np.ndarray) -> dict[str, _State]:
+    states = {}
+    for name, index in (("Well", lifetime.WELL), ("Diabetes", lifetime.DIABETIC)):
+        cvd, dying, onset, quality, care = lifetime.state_terms(p, index)
+        multiples = np.array([*[cvd * cycles["cvd"]] * CVD_EVENTS, np.full(len(cycles), onset)])
+        rates = multiples[:, :, None] * hazards[:, None]
+        total = rates.sum(axis=0) + dying * cycles["other_deaths"][:, None]
+        events = rates * -np.expm1(-total) / np.maximum(total, TINY)
+        onward = {first: events[e] * (1 - p.fatal_share[e]) for e, first in enumerate(FIRST_YEAR)}
+        states[name] = _State(onward | {"Diabetes": events[DIABETES]} | {name: np.exp(-total)}, events, quality, care)
+    no_events = np.zeros_like(events)
+    for e, (first, later) in enumerate(zip(FIRST_YEAR, LATER, strict=True)):
+        onward = {later: np.exp(-cycles["all_deaths"][:, None] * p.mortality_ratio[e])}
+        lump = p.cost_first_6_months[e] + p.cost_later[e] / 2
+        states[first] = _State(onward, no_events, p.utility_multiplier_first_year[e], 0.0, lump)
+        states[later] = _State(onward, no_events, p.utility_multiplier_later[e], p.cost_later[e])
+    return {name: states[name] for name in STATES}
