@@ -73,8 +73,10 @@ class Run:
 
     def change_from(self, base: "Run") -> dict[str, float]:
         """The change in mean regret from a run on the same seeds, with a 95% interval from their differences."""
+        from scipy.special import stdtrit  # Student's t; SciPy is slow to import, and little else needs it
+
         difference = self.table.regret - base.table.regret
-        mean, reach = difference.mean(), 1.96 * difference.sem()
+        mean, reach = difference.mean(), stdtrit(len(difference) - 1, 0.975) * difference.sem()
         return {"change": mean, "low": mean - reach, "high": mean + reach}
 
     @property

@@ -14,3 +14,9 @@ settings.load_profile("hsddp")
 def model():
     """The base case. It is shared, so a test that needs another calls `model.changed`."""
     return hsddp.Model()
+
+
+@pytest.fixture(scope="session")
+def thesis():
+    """The same under the structure that replicates the thesis."""
+    return hsddp.Model(structure="thesis")

@@ -293,12 +293,15 @@ class Plain:
         names = ["controlled", "failure_mean", "failure_sd", "success_mean", "success_sd"]
         return dict(zip(names, (controlled.mean(), *failure, *success), strict=True))
 
-    def draw_state(self, rng, state, hazards, years):
+    def draw_state(self, rng, state, hazards, years, counted=1):
         """The next state of patients in Well or Diabetes, from an exponential clock for each cause."""
         with np.errstate(divide="ignore"):
             clocks = rng.exponential(size=hazards.shape) / hazards
         cause = clocks.argmin(axis=0)
         dies = rng.random(len(cause)) < np.array([0, *self.fatal, 1])[cause]
+        happened = clocks.min(axis=0) <= years
+        events = [*np.bincount(cause[happened], minlength=6)[:5], (dies & happened).sum()]
+        self.tally["lifetime" if years == 1 else "switching"] += counted * np.array(events)
         return np.where(clocks.min(axis=0) > years, state, np.where(dies, DEAD, DIABETES + cause))
 
     def draw_life(self, rng, entry, state, sbp, drug):
@@ -311,10 +314,11 @@ class Plain:
             every, other = self.mortality(time, whole_year=True)
             new = np.where((state >= FIRST) & (state < LATER), state + 4, state)
             new[rng.random(len(who)) > np.exp(-every * ratios[state])] = DEAD
+            self.tally["lifetime"][-1] += part * ((new == DEAD) & (state >= FIRST)).sum()
             for s in (WELL, DIABETES):
                 here = who[state == s]
                 hazards = self.hazards(time, sbp[here], drug[:, here], other, s == DIABETES)
-                new[state == s] = self.draw_state(rng, s, hazards, 1)
+                new[state == s] = self.draw_state(rng, s, hazards, 1, part)
             years = part * np.where(new == DEAD, 0.5, 1) * self.discount(time + 0.5)
             total[0, who] += years * (drug[0, who] + running[state]) + part * self.discount(time) * on_entry[state]
             total[1, who] += years * self.utility(time) * multiplier[state]
@@ -326,6 +330,7 @@ class Plain:
         """One row for each patient. A node's patients share its sampled moments, so rows are slightly dependent."""
         total, state, entry = np.zeros((n, 3)), np.full(n, WELL), np.zeros(n)
         sbp, drug = np.zeros(n), np.zeros((n, 6))
+        self.tally = {"switching": np.zeros(6), "lifetime": np.zeros(6)}  # diabetes, the four events, and deaths
 
         def finish(who, time, normal, options):
             entry[who], sbp[who] = time, rng.normal(*normal, len(who))

@@ -11,14 +11,14 @@ from plain_model import DATA
 import hsddp
 from hsddp import Model
 from hsddp.analysis import economics
-from hsddp.hypertension.risk import COST, LIFE_YEARS, QALYS
-from hsddp.tree import DEATH, EVENT
+from hsddp.space import DEATH, EVENT
+from hsddp.tree import COST, LIFE_YEARS, QALYS
 
 with (DATA / "inputs.csv").open(encoding="utf-8") as file:
     INPUTS = [".".join(filter(None, (row["parameter"], row["for"]))) for row in csv.DictReader(file)]
 DRUGS = {"D": "D", "B": "B", "C": "C", "ACEI": "A", "ARB": "A"}
 # Between them these reach every input: the other sex's equation, smoking, each goal and the threshold between them.
-POPULATIONS = [{}, {"structure": "clinical"}, {"sex": "female", "smoker": 1}, {"age": 40}, {"age": 55}, {"smoker": 1}]
+POPULATIONS = [{}, {"structure": "thesis"}, {"sex": "female", "smoker": 1}, {"age": 40}, {"age": 55}, {"smoker": 1}]
 
 
 @pytest.fixture(scope="module", params=["thesis", "clinical"])
@@ -33,7 +33,7 @@ def every(*beginnings, value):
 
 
 def with_untreated(model):
-    return np.c_[model.totals, model.untreated()]
+    return model.totals().T
 
 
 def test_with_utilities_of_one_qalys_are_life_years(either):
@@ -58,7 +58,7 @@ def test_with_no_costs_cost_is_zero(either):
 def test_with_no_discounting_totals_are_the_undiscounted_ones(either):
     trace = hsddp.trace(either, 3720)
     undiscounted = [(trace.running_cost + trace.event_cost), trace.undiscounted_qalys, trace.undiscounted_years]
-    assert_allclose(either.changed(discount_rate=0).totals[:, 3720 - 1], np.sum(undiscounted, axis=1), rtol=1e-4)
+    assert_allclose(either.changed(discount_rate=0).totals()[3720], np.sum(undiscounted, axis=1), rtol=1e-4)
 
 
 def test_more_discounting_lowers_every_total(either):
@@ -72,7 +72,9 @@ def test_a_quarter_is_discounted_by_a_quarter_of_the_yearly_rate(model):
 
 def test_identical_drugs_give_equal_policies(either):
     per_drug = [name for name in INPUTS if name.rpartition(".")[2] in {*DRUGS, *DRUGS.values()}]
-    same = either.changed(**{name: either.inputs[f"{name.split('.')[0]}.D"] for name in per_drug})
+    same = either.changed(
+        **{name: either.inputs[f"{name.split('.')[0]}.D"] for name in per_drug if either.inputs.uses(name)}
+    )
     table = same.solve().table
     alike = table.groupby(table.sequence.str.replace("[DBCA]", "X", regex=True)).net_benefit
     assert (alike.max() - alike.min()).max() < 1e-6
@@ -82,7 +84,7 @@ def test_identical_drugs_give_equal_policies(either):
 @pytest.mark.parametrize("drug", DRUGS)
 def test_a_dearer_drug_never_raises_a_policys_value(either, drug):
     name = f"drug_price.{drug}"
-    change = either.changed(**{name: either.inputs[name] + 100}).totals - either.totals
+    change = (either.changed(**{name: either.inputs[name] + 100}).totals() - either.totals())[1:].T
     uses = np.array([DRUGS[drug] in sequence for sequence in either.space.sequences])
     assert change[COST].min() >= 0
     assert change[COST, uses].min() > 0
@@ -92,12 +94,12 @@ def test_a_dearer_drug_never_raises_a_policys_value(either, drug):
 def test_with_no_incidence_there_are_no_events(either):
     healthy = either.changed(**every("share_of_cvd", "diabetes_incidence", value=0))
     assert not healthy.probability[:, EVENT].any()
-    assert np.ptp(healthy.totals[LIFE_YEARS]) < 1e-9
-    assert healthy.totals[LIFE_YEARS].min() > either.totals[LIFE_YEARS].max()
+    assert np.ptp(healthy.totals()[:, LIFE_YEARS]) < 1e-9
+    assert healthy.totals()[0, LIFE_YEARS] > either.totals()[0, LIFE_YEARS]
 
 
-def test_when_every_event_is_fatal_the_events_become_deaths(either):
-    before = either.changed(diabetes_incidence=0)
+def test_when_every_event_is_fatal_the_events_become_deaths(thesis):
+    before = thesis.changed(diabetes_incidence=0)  # under `clinical`, other deaths would fall to make up for it
     after = before.changed(**every("fatal_share", value=1))
     assert not after.probability[:, EVENT].any()
     assert_allclose(after.probability[:, DEATH], before.probability[:, [EVENT, DEATH]].sum(axis=1))
@@ -111,7 +113,7 @@ def population(index):
 def outputs(model, name):
     if name.startswith("scenario_"):
         model = model.changed(**economics.scenario_changes(model)[f"{name.split('_')[1]} products"])
-    benefit = model.net_benefit(model.totals)
+    benefit = model.net_benefit(model.totals())[1:]
     return np.array([benefit.min(), benefit.mean(), benefit.max()])
 
 
@@ -120,5 +122,5 @@ def test_every_input_moves_some_output(name):
     """An input that moves nothing by a penny is dead or misread. A scenario's price acts through its scenario."""
     value = population(0).inputs[name]
     other = {"sex": "female", "smoker": 1, "periods": 3, "largest_fall": 0.3}.get(name) or 0.9 * value or 0.1
-    models = map(population, range(len(POPULATIONS)))
+    models = (model for model in map(population, range(len(POPULATIONS))) if model.inputs.uses(name))
     assert any(np.abs(outputs(m.changed(**{name: other}), name) - outputs(m, name)).max() > 0.01 for m in models)

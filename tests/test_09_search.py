@@ -7,21 +7,21 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hsddp import learn, search
 
-EVERY_SETTING = [(method, setting) for method, settings in search.SETTINGS.items() for setting in settings]
+EVERY_SETTING = [(method, setting) for method, settings in search.TRIED.items() for setting in settings]
 
 
 @pytest.fixture(scope="module")
-def value(model):
-    return model.net_benefit(model.totals)
+def value(thesis):
+    return thesis.net_benefit(thesis.totals())[1:]
 
 
 @pytest.fixture(scope="module")
-def searches(model):
-    return search.compare(model, repeats=5)
+def searches(thesis):
+    return search.compare(thesis, repeats=5)
 
 
 def test_the_genetic_algorithm_makes_the_thesiss_counts_of_evaluations(value):
-    counts = [len(search.evolve(value, default_rng(0), **setting)) for setting in search.SETTINGS["genetic"]]
+    counts = [len(search.evolve(value, default_rng(0), **setting)) for setting in search.TRIED["genetic"]]
     assert (min(counts), max(counts)) == (235, 2730)
 
 
@@ -30,7 +30,7 @@ def test_each_of_the_thesiss_searches_has_nine_settings(searches):
     assert (searches.groupby(["method", "setting"]).size() == 5).all()
 
 
-@pytest.mark.parametrize("setting", search.SETTINGS["annealing"], ids=str)
+@pytest.mark.parametrize("setting", search.TRIED["annealing"], ids=str)
 def test_annealing_starts_at_the_worst_and_moves_within_reach(value, setting):
     tried = search.anneal(value, default_rng(0), **setting)
     assert tried[0] == value.argmin()
@@ -63,23 +63,23 @@ def test_random_search_never_repeats_a_policy(value):
     assert len(set(search.at_random(value, default_rng(0), 2730))) == 2730
 
 
-def test_searches_repeat_by_seed(model, searches):
-    again, other = (search.compare(model, repeats=2, seed=seed) for seed in (0, 1))
+def test_searches_repeat_by_seed(thesis, searches):
+    again, other = (search.compare(thesis, repeats=2, seed=seed) for seed in (0, 1))
     for first, second in zip(searches.query("repeat < 2").path, again.path, strict=True):
         assert_array_equal(first, second)
     assert not again.regret.equals(other.regret)
 
 
-def test_regret_falls_along_a_search_and_is_measured_from_the_optimum(model, searches):
+def test_regret_falls_along_a_search_and_is_measured_from_the_optimum(thesis, searches):
     for run in searches.itertuples():
         assert len(run.path) == run.policies
         assert (np.diff(run.path) <= 0).all()
     assert searches.behind_best.min() == 0
-    assert_allclose(searches.regret - searches.behind_best, model.solve().best.regret, atol=1e-6)
+    assert_allclose(searches.regret - searches.behind_best, thesis.solve().best.regret, atol=1e-6)
 
 
-def test_the_race_counts_one_period_evaluations(model, searches):
-    run = learn(model, cases=1000, seeds=3)
-    effort = search.race(model, searches, {"thesis": run}).groupby("method").evaluations
+def test_the_race_counts_one_period_evaluations(thesis, searches):
+    run = learn(thesis, cases=1000, seeds=3)
+    effort = search.race(thesis, searches, {"thesis": run}).groupby("method").evaluations
     assert (effort.min()["random search"], effort.max()["random search"]) == (15, 15 * 2730)
     assert 3800 < effort.max()["Q-learning, thesis"] < 4000  # four periods a case, less those lost to events and deaths
