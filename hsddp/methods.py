@@ -65,6 +65,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "thesis": _THESIS,
     "repaired": _REPAIRED,
     "censored": _BACKWARD | {"early_end": "censor"},
+    "remembering": _BACKWARD | {"early_end": "censor", "rows": "drugs", "exploration": "constant"},
     "planning": _BACKWARD | {"rows": "drugs", "start": "optimistic", "target": "expected", "step_size": "one"},
 }
 LEARNING: dict[str, Kind] = {

@@ -11,6 +11,7 @@ from hsddp.figures.learning import (
     regret_by_run,
     schedules,
 )
+from hsddp.figures.readings import readings
 from hsddp.figures.style import Chart
 from hsddp.figures.sweep import sweep_summary
 from hsddp.figures.trees import policy_tree, sequence_tree, state_space
