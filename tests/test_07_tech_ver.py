@@ -76,7 +76,8 @@ def test_identical_drugs_give_equal_policies(either):
         **{name: either.inputs[f"{name.split('.')[0]}.D"] for name in per_drug if either.inputs.uses(name)}
     )
     table = same.solve().table
-    alike = table.groupby(table.sequence.str.replace("[DBCA]", "X", regex=True)).net_benefit
+    stays = [str(np.diff(lines) == 0) for lines in same.space.policies[table.index - 1]]
+    alike = table.groupby([table.sequence.str.replace("[DBCA]", "X", regex=True), np.array(stays)]).net_benefit
     assert (alike.max() - alike.min()).max() < 1e-6
     assert np.ptp(alike.mean()) > 100  # the number of drugs still matters
 

@@ -126,7 +126,7 @@ def test_regret_is_exact(model):
     env, solution = HypertensionEnv(model), model.solve()
     assert env.regret(follower(model, solution.plan)) == approx(0, abs=1e-6)
     assert env.regret(follower(model, model.space.plan(3720))) == approx(solution.table.regret[3720])
-    assert env.regret(lambda observation, mask: mask.argmax()) == approx(solution.table.regret[1])
+    assert env.regret(lambda observation, mask: mask.argmax()) == approx(solution.table.regret[model.policy("D>D>D>D")])
 
 
 def test_the_mean_return_is_the_policys_net_benefit(model):

@@ -15,4 +15,4 @@ from hsddp.figures.style import Chart
 from hsddp.figures.sweep import sweep_summary
 from hsddp.figures.trees import policy_tree, sequence_tree, state_space
 from hsddp.figures.uncertainty import acceptability, evpi, frontier, plane
-from hsddp.figures.validation import trials
+from hsddp.figures.validation import optimum_by_sbp, trials

@@ -1,9 +1,10 @@
-"""The model beside trials."""
+"""The model beside common sense and trials."""
 
 import numpy as np
 import pandas as pd
 
 from hsddp.figures.style import COLOURS, GREY, INK, Chart, canvas, plain_numbers, styled
+from hsddp.hypertension.model import Model
 
 
 @styled
@@ -28,3 +29,14 @@ def trials(table: pd.DataFrame, title: str) -> Chart:
     figure.legend(loc="outside lower center", ncols=3)
     caption = "Trials beside the model. A filled mark lies inside the trial's interval, and a hollow one misses it."
     return Chart(figure, table, caption)
+
+
+@styled
+def optimum_by_sbp(model: Model, optima: pd.DataFrame) -> Chart:
+    """A line for each column of optima, by mean starting SBP."""
+    figure, axes = canvas(model)
+    axes.plot(optima, label=optima.columns)
+    axes.set(xlabel="Mean starting SBP, mmHg, in place of the above", ylabel="Best net benefit, GBP per patient")
+    plain_numbers(axes.yaxis)
+    axes.legend()
+    return Chart(figure, optima, "The optimum against starting SBP. Where a line rises, starting higher is better.")
