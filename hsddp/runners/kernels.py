@@ -9,42 +9,52 @@ from pathlib import Path
 from typing import Any
 
 import zmq
+from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.manager import KernelManager
 
 # Entering catch_warnings makes Python forget which warnings it has shown already.
 _AS_NEW = "import os, warnings\nos.chdir({!r})\nwith warnings.catch_warnings():\n    get_ipython().reset()"
+# The libraries that the first run imported stay for good, so the garbage collector need not search them again.
+_SETTLE = "\n__import__('gc').freeze()"
+
+
+class _Client(AsyncKernelClient):
+    """Papermill connects afresh for each notebook, which takes a fifth of a second. This connects once."""
+
+    ready = False
+
+    def start_channels(self, *channels: bool, **named: bool) -> None:
+        if not self.ready:
+            super().start_channels(hb=False)
+
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
+        if not self.ready:
+            await super().wait_for_ready(timeout)
+            self.ready = True
 
 
 class Kernel(KernelManager):
-    def __init__(self) -> None:
-        super().__init__(kernel_name="hsddp", client_class="jupyter_client.asynchronous.AsyncKernelClient")
+    def __init__(self, folder: Path) -> None:
+        super().__init__(kernel_name="hsddp", client_factory=_Client)
         self.kernel_spec.argv[0] = sys.executable  # type: ignore[union-attr]
-        self.clients: list[Any] = []
         self.sockets = tempfile.TemporaryDirectory(prefix="hsddp", ignore_cleanup_errors=True)
         # Kernels that start together race for TCP ports. Sockets in a folder cannot collide, but need a short path.
         if zmq.has("ipc") and len(self.sockets.name.encode()) < 90:
             self.transport, self.ip = "ipc", str(Path(self.sockets.name, "k"))
+        self.start_kernel(cwd=str(folder), extra_arguments=["--HistoryManager.hist_file=:memory:"])
+        self.connection: Any = super().client()
+        self.settle = _SETTLE
 
     def client(self, **options: Any) -> Any:
-        """Papermill leaves open the client of a kernel that it was handed, so each is noted."""
-        self.clients.append(super().client(**options))
-        return self.clients[-1]
+        return self.connection
 
     def clear(self, folder: Path) -> None:
-        """Forget every variable, count cells from 1 again, and work in `folder`."""
-        client = self.blocking_client()
-        self.clients.append(client)
-        client.start_channels(iopub=False, stdin=False, hb=False, control=False)
-        reply = client.execute(_AS_NEW.format(str(folder)), silent=True, reply=True, timeout=60)
-        if reply["content"]["status"] != "ok":
-            raise RuntimeError(f"the kernel could not be cleared: {reply['content'].get('evalue')}")
-
-    def hang_up(self) -> None:
-        while self.clients:
-            self.clients.pop().stop_channels()
+        """Forget every variable, count cells from 1 again, and work in `folder`. Requests run in order."""
+        self.connection.execute(_AS_NEW.format(str(folder)) + self.settle, silent=True)
+        self.settle = ""
 
     def close(self) -> None:
-        self.hang_up()
+        self.connection.stop_channels()
         if self.has_kernel:
             self.shutdown_kernel(now=True)
         self.sockets.cleanup()
@@ -62,10 +72,8 @@ class Kernels:
         with self.lock:  # or a kernel could start just after all were stopped
             if self.stopped:
                 raise RuntimeError("stopped")
-            kernel = self.idle.pop() if shared and self.idle else Kernel()
-            used = kernel.has_kernel
-            if not used:
-                kernel.start_kernel(cwd=str(folder), extra_arguments=["--HistoryManager.hist_file=:memory:"])
+            used = shared and bool(self.idle)
+            kernel = self.idle.pop() if used else Kernel(folder)
             self.busy.add(kernel)
         try:
             if used:
@@ -75,7 +83,6 @@ class Kernels:
             shared = False
             raise
         finally:
-            kernel.hang_up()
             with self.lock:
                 self.busy.remove(kernel)
                 if shared and not self.stopped:

@@ -93,7 +93,7 @@ def reproduce(out: str | Path = "output", notebooks: Iterable[str | int] = (), *
 
     outcomes = {job.name: outcome for job, outcome in running.run_all(jobs, len(jobs))}
     failures = [f"{name} failed: {outcome.error}" for name, outcome in sorted(outcomes.items()) if outcome.error]
-    if failures and earlier:
+    if failures and (earlier or len(failures) == len(jobs)):
         raise RunError("\n".join([*failures, f"{out} is left as it was"]))
     output = _open(out, jobs)  # afresh, since a file may have been edited meanwhile
     files = _gather(outcomes)
