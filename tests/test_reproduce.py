@@ -83,6 +83,7 @@ def test_the_site_explains_itself_and_cites_only_what_it_has(made, model):
     links = set(Page(made / "pages" / "00_first.html").links)
     assert {f"../figures/00_picture.{kind}" for kind in ("png", "pdf", "csv")} < links
     assert {"../pages/model.html#known-limits", "../pages/10_costs.html"} < links
+    assert "&lt;td" not in (made / "pages" / "usage.html").read_text("utf-8")
     index = (made / "index.html").read_text("utf-8")
     assert all(name in index for name in model.inputs.names.values())
     assert re.search("replication shows.*thesis structure.*analysis shows.*clinical structure.*Made up", index, re.S)
@@ -155,8 +156,7 @@ def test_a_clone_is_refreshed_and_keeps_its_edits(made, tmp_path, monkeypatch):
     for part in ("notebooks", "figures"):
         shutil.copytree(made / part, tmp_path / part)
     monkeypatch.setattr(notebooks, "NOTEBOOKS", tmp_path / "notebooks")
-    for module in (outputs, reproduction):
-        monkeypatch.setattr(module, "HOME", tmp_path)
+    monkeypatch.setattr(reproduction, "HOME", tmp_path)
     path = tmp_path / "notebooks" / "00_first.ipynb"
     path.write_text(path.read_text().replace("'picture'", "'renamed'"))
     hsddp.reproduce(tmp_path, notebooks=["00"])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from hsddp.plumbing.files import HOME, digest, write_whole
+from hsddp.plumbing.files import digest, write_whole
 from hsddp.plumbing.kinds import InputError
 
 LEDGER = ".hsddp"  # a line "HASH NAME" for each file written. It only grows, so that processes can share it
@@ -19,7 +19,7 @@ class Output:
         self.folder = folder
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, where a folder is needed")
-        self.lines = set(self.read(LEDGER).decode().splitlines())
+        self.lines = set(self.read(LEDGER).decode(errors="replace").splitlines())
         self.recorded = {line.partition(" ")[2] for line in self.lines}
         self.ours = {name for name in self.recorded if _line(name, self.read(name)) in self.lines}
         self.ours |= self._recognised() - self.recorded
@@ -49,12 +49,12 @@ class Output:
                     "move it, or choose another folder"
                 )
 
-    def write(self, files: Mapping[str, bytes], replacing: Iterable[str] = ()) -> None:
+    def write(self, files: Mapping[str, bytes], replacing: Iterable[str] = (), record: bool = True) -> None:
         """Write all of `files` or none, and remove the rest of an earlier run: ours that match `replacing`."""
         changed = {name: content for name, content in files.items() if content != self.read(name) or not content}
         self.check(changed)
         self.folder.mkdir(parents=True, exist_ok=True)
-        if self.folder.resolve() != HOME:  # there, git changes the files too
+        if record:
             lines = {_line(name, content) for name, content in files.items()} - self.lines
             with (self.folder / LEDGER).open("ab") as ledger:  # first, so that a kill leaves no file unaccounted for
                 ledger.write("".join(f"{line}\n" for line in sorted(lines)).encode())

@@ -68,12 +68,12 @@ def reproduce(out: str | Path = "output", notebooks: Iterable[str | int] = (), *
 
     `notebooks` names or numbers those to run, if not all. They join the others of the same run in `out`.
     """
-    out, settings = Path(out), present(settings)
+    out, settings, clone = Path(out), present(settings), Path(out).resolve() == HOME
     base = base_inputs(settings.get("inputs"))
     named = {name if name in SETTINGS else base.spelling(name): value for name, value in settings.items()}
     settings, changes = checked(named, SETTINGS, base, own=())
     inputs, folder = overridden(base, changes, "structure" not in settings), snapshot(settings.get("inputs"))
-    if settings and out.resolve() == HOME:
+    if settings and clone:
         raise InputError("out: a run with other settings would overwrite the committed figures. Choose another folder")
     chosen = [notebooks] if isinstance(notebooks, str | int) else notebooks
     paths = set(map(find_shipped, chosen)) or set(shipped().values())
@@ -83,13 +83,13 @@ def reproduce(out: str | Path = "output", notebooks: Iterable[str | int] = (), *
 
     output = _open(out, jobs)
     others = [name for name, path in shipped().items() if path not in paths]
-    earlier = out.resolve() == HOME or "index.html" in output.ours
-    kept = [name for name in others if out.resolve() == HOME or f"pages/{name}.html" in output.ours]
-    if kept and out.resolve() != HOME and output.read(RUN) != run:
+    earlier = clone or "index.html" in output.ours
+    kept = [name for name in others if clone or f"pages/{name}.html" in output.ours]
+    if kept and not clone and output.read(RUN) != run:
         raise InputError(f"{out} holds a run with other settings or code: run every notebook, or choose another --out")
     replaced = ["pages/*", *(f"{part}/{job.name[:2]}_*" for job in jobs for part in ("figures", "notebooks"))]
     figures = [name for name in output.recorded if any(map(Path(name).match, replaced))]
-    output.check(["index.html", RUN, *figures, *(f"notebooks/{job.name}.ipynb" for job in jobs)])
+    output.check(["index.html", *figures, *(f"notebooks/{job.name}.ipynb" for job in jobs)])
 
     outcomes = {job.name: outcome for job, outcome in running.run_all(jobs, len(jobs))}
     failures = [f"{name} failed: {outcome.error}" for name, outcome in sorted(outcomes.items()) if outcome.error]
@@ -98,7 +98,7 @@ def reproduce(out: str | Path = "output", notebooks: Iterable[str | int] = (), *
     output = _open(out, jobs)  # afresh, since a file may have been edited meanwhile
     files = _gather(outcomes)
     files |= site_files(_kept(output, kept) | files, inputs)
-    output.write(files | ({} if out.resolve() == HOME else {RUN: run}), replaced)
+    output.write(files if clone else files | {RUN: run}, replaced, record=not clone)  # git changes a clone's files too
     if failures:
         raise RunError("\n".join(failures))
     return out / "index.html"

@@ -47,7 +47,7 @@ def _prose(text: str | list[str], folder: str, root: str, places: Mapping[str, s
 
 def _boxed(html: str) -> Markup:
     """Put each table cell's content in a box, since a style sheet cannot set the width of a cell itself."""
-    return Markup(re.sub(r"(<t[dh]\b[^>]*>)(.*?)(</t[dh]>)", r'\1<div class="cell">\2</div>\3', html))
+    return Markup(re.sub(r"(<t[dh]\b[^>]*>)(.*?)(</t[dh]>)", r'\1<div class="cell">\2</div>\3', str(html)))
 
 
 def _pages(files: Mapping[str, bytes]) -> list[dict[str, Any]]:
