@@ -71,6 +71,12 @@ class Run:
         medians = self.table[["net_benefit", "regret", "mDiscrepancy"]].median()
         return {"first_line": self.table.first_line.mode()[0], **{str(name): value for name, value in medians.items()}}
 
+    def change_from(self, base: "Run") -> dict[str, float]:
+        """The change in mean regret from a run on the same seeds, with a 95% interval from their differences."""
+        difference = self.table.regret - base.table.regret
+        mean, reach = difference.mean(), 1.96 * difference.sem()
+        return {"change": mean, "low": mean - reach, "high": mean + reach}
+
     @property
     def plan(self) -> np.ndarray:
         return self.plans[0, -1]
@@ -98,7 +104,9 @@ class Run:
 
     def _along_histories(self, by_history: pd.Series) -> pd.DataFrame:
         last = self.Q[-1].index[::2].str[:-2]
-        return pd.DataFrame({f"t{t + 1}": by_history[last.str[: 2 * t + 1]].to_numpy() for t in range(len(self.Q) - 1)}, last)
+        return pd.DataFrame(
+            {f"t{t + 1}": by_history[last.str[: 2 * t + 1]].to_numpy() for t in range(len(self.Q) - 1)}, last
+        )
 
     @property
     def OptSeq(self) -> pd.DataFrame:
@@ -124,7 +132,10 @@ class Run:
 
     def __repr__(self) -> str:
         s, first = self.settings, self.table.iloc[0]
-        lines = [self.tree.title, f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:"]
+        lines = [
+            self.tree.heading,
+            f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:",
+        ]
         for history, option in self.policy.option.sort_index().items():
             outcomes = str(history).split(",")[1:]
             lines.append(f"{'  ' * len(outcomes)}{OUTCOMES[int(outcomes[-1]) - 1]}: {option}" if outcomes else option)
@@ -135,5 +146,7 @@ class Run:
             spread = f"10th to 90th centile {low:,.0f} to {high:,.0f}"
             lines.append(f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP ({spread})")
         if self.is_yardstick:
-            lines.append("This learner reads the model's probabilities: take it as a yardstick for the model-free ones.")
+            lines.append(
+                "This learner reads the model's probabilities: take it as a yardstick for the model-free ones."
+            )
         return "\n".join(lines)

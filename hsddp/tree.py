@@ -15,8 +15,8 @@ AMOUNTS = ("cost", "qalys", "life_years")
 class Tree:
     """For each pair of a `Space` and each of the four outcomes, a probability and a payoff.
 
-    `probability` is [pair, outcome]. `payoff` is [pair, outcome, amount], discounted to the start: cost, QALYs and,
-    if known, life years. `wtp` is the willingness to pay for a QALY.
+    `probability` is [pair, outcome]. `payoff` is [pair, outcome, amount], discounted to the start: cost, QALYs and
+    life years, which are NaN if unknown. `wtp` is the willingness to pay for a QALY.
     """
 
     def __init__(self, space: Space, probability: np.ndarray, payoff: np.ndarray, wtp: float) -> None:
@@ -24,8 +24,13 @@ class Tree:
 
     @property
     def title(self) -> str:
-        """What the tree describes. Printed results and figures carry it."""
+        """What the tree describes. Figures carry it."""
         return f"A problem of {len(self.space.options)} options over {self.space.periods} periods"
+
+    @property
+    def heading(self) -> str:
+        """The title, and anything more that a printed result should say."""
+        return self.title
 
     def net_benefit(self, amounts: np.ndarray) -> np.ndarray:
         """From amounts along the last axis."""

@@ -14,7 +14,8 @@ from hsddp import exact
 from hsddp.hypertension import quadrature, quarter, rules
 from hsddp.hypertension.record import records
 from hsddp.hypertension.risk import SBP_FLOOR
-from hsddp.inputs.folder import Inputs, resolve
+from hsddp.inputs.folder import resolve
+from hsddp.inputs.values import Inputs
 from hsddp.plumbing.kinds import InputError, fold
 from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
 from hsddp.tree import Tree
@@ -63,6 +64,10 @@ class Model(Tree):
         edited = f". Edited inputs: {textwrap.shorten(edits, 70, placeholder=' ...')}" if edits else ""
         return self.inputs.population + edited
 
+    @property
+    def heading(self) -> str:
+        return "\n".join([self.title, *self.inputs.notes])
+
     def changed(self, **settings: Any) -> "Model":
         """This model with some settings or inputs changed."""
         return Model(**{"inputs": self.inputs} | settings)
@@ -87,8 +92,12 @@ class Model(Tree):
     def solve(self) -> exact.Solution:
         """Value every sequence, and find the optimum that may adapt to the history of outcomes."""
         nothing = quarter.evaluate(self.setting, self.no_treatment)
-        untreated = self.net_benefit(exact.enumerate_sequences(self.no_treatment.space, nothing.probability, nothing.payoff))
-        lead = untreated[0] - self.net_benefit(exact.enumerate_sequences(self.space, self.probability, self.payoff)).max()
+        untreated = self.net_benefit(
+            exact.enumerate_sequences(self.no_treatment.space, nothing.probability, nothing.payoff)
+        )
+        lead = (
+            untreated[0] - self.net_benefit(exact.enumerate_sequences(self.space, self.probability, self.payoff)).max()
+        )
         remark = f"No treatment: {untreated[0]:,.0f} GBP"
         if lead > 0:
             remark += f", which is better than every sequence, by {lead:,.0f} GBP or more"
