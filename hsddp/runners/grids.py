@@ -5,7 +5,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,11 @@ from typing import Any
 import yaml
 
 from hsddp.plumbing.files import NOTEBOOKS
-from hsddp.plumbing.kinds import InputError, fold
-from hsddp.runners.parameters import PARAMETERS, base_inputs, checked, overridden
+from hsddp.plumbing.kinds import COMMA_NUMBER, InputError, fold
+from hsddp.runners.parameters import BASE, PARAMETERS, base_inputs, checked, overridden
 
 MOST_RUNS = 100_000
 MOST_LEVELS = 5
-# In a list, 10,000 and 0,8 are each two values to YAML.
-_SPLIT_NUMBER = re.compile(r"(?<![\d.'\"])(\d{1,2},\d{3}|\d{3},0\d\d|0,\d+)(?![\d.'\"])")
 
 
 class _Loader(yaml.BaseLoader):
@@ -31,7 +28,7 @@ class _Loader(yaml.BaseLoader):
             if names[str(key.value)] > 1:
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
             typed = values.start_mark.buffer[values.start_mark.pointer : values.end_mark.pointer]
-            if getattr(values, "flow_style", False) and (split := _SPLIT_NUMBER.search(typed)):
+            if getattr(values, "flow_style", False) and (split := COMMA_NUMBER.search(typed)):
                 problem = f"{key.value}: is {split[0]} one number or two? Drop the comma, or put a space after it"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=values.start_mark)
         return super().construct_mapping(node, deep)
@@ -90,12 +87,13 @@ def combinations(grid: Mapping[str, Any], defaults: dict[str, Any]) -> list[dict
             raise InputError(f"{name} needs a value in every run, not None")
         if name in defaults and name not in PARAMETERS:  # one that the user added to the notebook
             axes[name] = [_literal(value) for value in values]
-    folders, found = cache(base_inputs), {}
+    bases, found = {}, {}
     for chosen in product(*axes.values()):
         given = defaults | dict(zip(axes, chosen, strict=True))
-        base = folders(given.get("inputs") and str(given["inputs"]))
-        values, changes = checked(given, defaults, base, own=defaults)
-        overridden(base, changes, both_structures="structure" not in defaults)
+        if (key := repr([given.get(name) for name in BASE])) not in bases:
+            bases[key] = base_inputs(given)
+        values, changes = checked(given, defaults, bases[key], own=defaults)
+        overridden(bases[key], changes, both_structures="structure" not in defaults)
         combination = {name: values[name] for name in axes}
         found[repr(combination)] = combination
     return list(found.values())

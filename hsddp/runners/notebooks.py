@@ -25,8 +25,9 @@ def find_shipped(name: str | int | Path) -> Path:
 
 def load(path: Path) -> tuple[str, dict[str, Any]]:
     """A notebook's JSON without its outputs, and its parameters with those defaults that are plain values."""
+    defaults: dict[str, Any] = {}
     try:
-        notebook, defaults = json.loads(path.read_bytes()), {}
+        notebook = json.loads(path.read_bytes())
         for cell in notebook["cells"]:
             tags = cell["metadata"].get("tags", [])
             cell["metadata"] = {"tags": tags} if tags else {}

@@ -1,6 +1,7 @@
 """Every parameter that a notebook or command can take, and the check of those that it was given."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from hsddp.methods import LEARNING, MARGIN, REPEATS, preset
 from hsddp.plumbing.kinds import Folder, InputError, Kind, fold, present, read
 
 STRUCTURES = ("thesis", "clinical")
+BASE = ("inputs", "age", "sex", "structure")  # these decide whether a folder of inputs will serve
 PARAMETERS: dict[str, Kind] = {
     **SETTINGS,
     **LEARNING,
@@ -32,9 +34,8 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     return max(likeness, key=likeness.__getitem__, default=None)
 
 
-def base_inputs(folder: Any) -> Inputs:
-    """By its full path, which a refusal then shows: a kernel's working folder is easily mistaken."""
-    return resolve(None if folder is None else Path(read("inputs", folder, SETTINGS["inputs"])).absolute())
+def base_inputs(given: Mapping[str, Any]) -> Inputs:
+    return resolve(**{name: given.get(name) for name in BASE})
 
 
 def snapshot(folder: str | Path | None) -> dict[str, bytes]:
@@ -83,7 +84,7 @@ def _refuse_unknown(name: str, declared: Collection[str], base: Inputs) -> None:
 
 
 def structures_using(base: Inputs, name: str) -> set[str]:
-    return {each for each in STRUCTURES if name in SETTINGS or base.changed({"structure": each}).uses(name)}
+    return {each for each in STRUCTURES if name in SETTINGS or replace(base, structure=each).uses(name)}
 
 
 def overridden(base: Inputs, changes: Mapping[str, Any], both_structures: bool) -> Inputs:

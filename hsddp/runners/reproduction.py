@@ -69,7 +69,7 @@ def reproduce(out: str | Path = "output", notebooks: Iterable[str | int] = (), *
     `notebooks` names or numbers those to run, if not all. They join the others of the same run in `out`.
     """
     out, settings, clone = Path(out), present(settings), Path(out).resolve() == HOME
-    base = base_inputs(settings.get("inputs"))
+    base = base_inputs(settings)
     named = {name if name in SETTINGS else base.spelling(name): value for name, value in settings.items()}
     settings, changes = checked(named, SETTINGS, base, own=())
     inputs, folder = overridden(base, changes, "structure" not in settings), snapshot(settings.get("inputs"))
@@ -117,7 +117,7 @@ def _gather(outcomes: dict[str, running.Outcome]) -> dict[str, bytes]:
 
 def _kept(output: Output, names: list[str]) -> dict[str, bytes]:
     """What the site needs of the notebooks that were not run again."""
-    files = {}
+    files: dict[str, bytes] = {}
     for name in names:
         paths = [f"notebooks/{name}.ipynb", *(path for path in output.ours if path.startswith(f"figures/{name[:2]}_"))]
         files |= {path: content for path in paths if (content := output.read(path))}

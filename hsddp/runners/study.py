@@ -74,7 +74,7 @@ class Study:
         for name in _NEED_A_VALUE & given.keys():
             if given[name] is None:
                 raise InputError(f"{name} needs a value, not None")
-        base = base_inputs(given.get("inputs"))
+        base = base_inputs(given)
         self.values, changes = checked(given, declared, base, self.own)
         model = None if self.about else Model(inputs=overridden(base, changes, self.both_structures))
         if model is None and (unused := changes.keys() - declared.keys()):
