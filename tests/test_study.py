@@ -194,6 +194,15 @@ def test_a_refused_start_leaves_nothing_to_conclude_from(person):
     assert "parameters cell has not run" in person.run("setup", "start")
 
 
+def test_a_parameters_cell_that_fails_is_not_half_used(anyone):
+    anyone.run()
+    anyone.type("sex = female")
+    assert "NameError" in anyone.run("parameters")
+    assert "has not run to its end" in anyone.run("start")
+    anyone.cells["parameters"] = anyone.cells["parameters"].replace("female", "'female'")
+    assert "Women of 60" in anyone.run("parameters", "start", "work", "answer")
+
+
 def test_rerunning_cells_with_nothing_changed_is_no_fault(anyone, tmp_path):
     anyone.run()
     before = contents(tmp_path)

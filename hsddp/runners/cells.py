@@ -55,6 +55,7 @@ class Cells:
         """A Study was made, so the parameters cell is yet to come."""
         self.running, self.started, self.identity = Cell(), False, None
         self.declared: dict[str, Any] = {}
+        self.complete = False  # whether the parameters cell ran to its end
         self.injected: dict[str, Any] = {}
 
     def start(self, fingerprint: str, names: set[str]) -> None:
@@ -82,7 +83,7 @@ class Cells:
         if cell.injected and self.declared and not tagged:
             self.injected = values
         elif tagged or self._holds_parameters(cell, result.info):
-            self.declared = values if result.success else {}
+            self.declared, self.complete = values, result.success
             self.injected, self.identity = {}, result.info.cell_id
         elif cell.needs & self.stale:
             self.stale |= values.keys()

@@ -69,8 +69,10 @@ class Study:
     def start(self) -> Model | None:
         """Check the parameters, put each back as the value meant, and build the model unless `about` was given."""
         given, declared, self.given = self._parameters(), self.cells.declared, None
-        if not declared:
-            raise InputError("the parameters cell has not run. It goes between hsddp.Study(...) and study.start()")
+        if not self.cells.complete:
+            raise InputError(
+                "the parameters cell has not run to its end. It goes between hsddp.Study(...) and study.start()"
+            )
         for name in _NEED_A_VALUE & given.keys():
             if given[name] is None:
                 raise InputError(f"{name} needs a value, not None")
@@ -110,6 +112,8 @@ class Study:
         if self.edits:
             heading = "**These results come from edited inputs.** They differ from the shipped ones in:"
             display(Markdown(heading), model.edits)
+        for note in model.inputs.notes:
+            display(Markdown(_italic(note)))
 
     def _check_current(self) -> None:
         """A result is never shown or saved under parameters that it did not come from."""
