@@ -45,7 +45,7 @@ def psa(model: "Model", args: Namespace, **parameters: Any) -> Report:
 def trace(model: "Model", args: Namespace) -> Report:
     table = hsddp.trace(model, args.policy)
     totals = table.pivot_table(["cost", "qalys", "net_benefit"], "phase", aggfunc="sum", sort=False, margins=True)
-    return f"{model.inputs.population}\n{model.sequence(model.policy(args.policy))}\n{totals.round(3)}", {"csv": table}
+    return f"{model.heading}\n{model.sequence(model.policy(args.policy))}\n{totals.round(3)}", {"csv": table}
 
 
 ANALYSES = {
