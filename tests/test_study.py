@@ -111,6 +111,8 @@ def test_other_variables_are_no_parameters(anyone, tmp_path):
     expected = anyone.run(), contents(tmp_path)
     assert "100 cases at 60." in expected[0]
     anyone.cells["mine"] = "gamma, steps, age = 'my own', [1], 75"
+    anyone.cells["plot"] = "# Parameters\nwidth = 3"
+    assert anyone.run("plot", "answer") in expected[0]
     assert anyone.run("mine", *CELLS) == expected[0]
     assert anyone.run("setup", "parameters", "mine", "start", "work", "figure", "answer") == expected[0]
     assert anyone.run("mine", "start", "work", "figure", "mine", "answer") == expected[0]  # "work" reused `target`

@@ -80,16 +80,19 @@ class Cells:
         cell, self.running, variables = self.running, Cell(), self.shell.user_ns
         values = {name: variables[name] for name in cell.assigns if name in variables and name[0] != "_"}
         tagged = "parameters" in self.shell.kernel.get_parent().get("metadata", {}).get("tags", [])
-        if cell.injected and self.declared and not tagged:
+        if cell.injected and self.declared and not tagged and (self.injected or not self.started):
             self.injected = values
         elif tagged or self._holds_parameters(cell, result.info):
             self.declared, self.complete = values, result.success
-            self.injected, self.identity = {}, result.info.cell_id
+            self.injected, self.identity, self.started = {}, result.info.cell_id, False
         elif cell.needs & self.stale:
             self.stale |= values.keys()
         elif result.success:
             self.stale -= values.keys()
-            self.fresh = self.fresh | values.keys() if cell.mentions & self.fresh else self.fresh - values.keys()
+            if cell.mentions & self.fresh:
+                self.fresh |= values.keys()
+            else:
+                self.fresh -= values.keys()
 
 
 def _before(lines: list[str]) -> list[str]:

@@ -16,7 +16,7 @@ from hsddp.runners.parameters import STRUCTURES, base_inputs, checked, overridde
 from hsddp.runners.site import site_files
 
 RUN = "pages/run.txt"  # a hash of the settings, inputs and software that a site came from
-LONGEST = ("14", "08", "10", "12", "00")  # they start first, so that the cores finish together
+LONGEST = {"14": 0, "08": 1, "10": 2, "12": 3, "00": 4}  # they start first, so that the cores finish together
 # The notebooks of release 0.1.0, which kept no ledger, as `_cells` hashes them.
 RELEASED = (
     "8ce6043f58d55932", "c0a599c6e8ea0349", "826a25155079c0cc", "74a8cefac1082d3d", "e17ec5fa7fde4fc7",
@@ -49,14 +49,14 @@ def _open(out: Path, jobs: list[running.Job]) -> Output:
 def _job(path: Path, settings: dict[str, Any], base: Inputs, inputs: dict[str, bytes]) -> running.Job:
     """With those settings that the notebook declares, and those inputs that its structure uses."""
     source, declared = load(path)
-    structures = set()
+    structures = set()  # none, if it has no hypertension model
     if "structure" in declared:
         structures = {settings.get("structure") or declared["structure"] or base.structure}
     elif "inputs" in declared:
         structures = set(STRUCTURES)
     parameters = {}
     for name, value in settings.items():
-        if (name in declared and structures) if name in SETTINGS else (structures & structures_using(base, name)):
+        if structures & structures_using(base, name) and (name in declared or name not in SETTINGS):
             parameters[name] = value
     if parameters:
         parameters["out"] = "output"
@@ -77,7 +77,7 @@ def reproduce(out: str | Path = "output", notebooks: Iterable[str | int] = (), *
         raise InputError("out: a run with other settings would overwrite the committed figures. Choose another folder")
     chosen = [notebooks] if isinstance(notebooks, str | int) else notebooks
     paths = set(map(find_shipped, chosen)) or set(shipped().values())
-    order = sorted(paths, key=lambda path: ((*LONGEST, path.name[:2]).index(path.name[:2]), path))
+    order = sorted(paths, key=lambda path: (LONGEST.get(path.name[:2], len(LONGEST)), path))
     jobs = [_job(path, settings, base, folder) for path in order]
     run = digest([repr((sorted(settings.items()), running.software())).encode(), *folder.values()]).encode()
 
