@@ -6,4 +6,4 @@ dependencies:
   - python=3.12
   - pip
   - pip:
-      - -e .[lab,test] # the versions are pinned in pyproject.toml
+      - -e .[pinned] # every package, with JupyterLab and the tests, at the versions that `uv run` uses

@@ -11,7 +11,7 @@ from hsddp.inputs import tables
 from hsddp.inputs.life_table import read_life_table
 from hsddp.inputs.schema import CLASSES, ROWS, row_name, share_name
 from hsddp.inputs.settings import SETTINGS
-from hsddp.inputs.tables import Classes, Row
+from hsddp.inputs.tables import Classes, Offer, Row
 from hsddp.inputs.values import Inputs, refuse
 from hsddp.plumbing.files import DATA
 from hsddp.plumbing.kinds import InputError, fold, read
@@ -62,7 +62,8 @@ def _load(folder: Path, lender: Inputs | None) -> Inputs:
     problems: list[str] = []
     notes: list[str] = []
     classes, names = tables.read_classes(folder, problems)
-    rows, options = {}, {}
+    rows: dict[str, Row] = {}
+    options: dict[str, Offer] = {}
     if not problems:  # these two are read against the classes
         rows, options = tables.read_rows(folder, classes, problems), tables.read_options(folder, classes, problems)
     life_table, guideline = read_life_table(folder, problems, notes), tables.read_guideline(folder, problems)
