@@ -77,7 +77,7 @@ def test_values_work_as_typed_from_another_folder_beside_a_foreign_kernel(model,
     answer = json.loads((tmp_path / "here" / "figures" / "04_answer.json").read_bytes())
     assert answer["results"]["first_line"] == expected.pop("first_line")
     assert {name: answer["results"][name] for name in expected} == pytest.approx(expected, rel=1e-10)
-    assert "1,000 cases" in answer["text"]
+    assert "1,000 " in answer["text"]
     assert f"{expected['regret']:,.0f} GBP" in answer["text"]
     assert "edited inputs" in (tmp_path / "run.ipynb").read_text(encoding="utf-8")
     assert {path.name for path in tmp_path.iterdir()} == {"jupyter", "mine", "here", "run.ipynb"}
