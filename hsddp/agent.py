@@ -1,6 +1,5 @@
 """Set the loop up for a tree. Most switches change only what the loop is given, and need no branch in it."""
 
-from collections import namedtuple
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -11,14 +10,12 @@ from hsddp import qlearning
 from hsddp.methods import MOST_STEPS, Schedule
 from hsddp.plumbing.generator import seeded
 from hsddp.plumbing.kinds import InputError
+from hsddp.qlearning import Memory, Switches, World
 from hsddp.qrows import ROW, as_sets
 from hsddp.space import EVENT, FAILURE, Space
 from hsddp.tree import Tree
 
 CHUNK = 16_000  # cases between looks at Ctrl-C, and whose schedules are made at once: few enough to stay in cache
-
-Switches = namedtuple("Switches", "periods zero penalty expected gamma by_visits multi_step backward censor")
-Memory = namedtuple("Memory", "rows path windows streams")  # what one seed carries from case to case
 
 
 class Agent:
@@ -28,7 +25,9 @@ class Agent:
         self.settings, cases = settings, settings["cases"]
         self.tree = tree.unruled() if settings["infeasible"] == "end" else tree
         space, (probability, reward) = self.tree.space, _experience(self.tree, settings["reward"])
-        self.world = _nodes(space, settings), _pairs(space, probability, reward), _weights(space.periods, settings)
+        self.world = World(
+            _nodes(space, settings), _pairs(space, probability, reward), _weights(space.periods, settings)
+        )
         self.on = Switches(
             periods=tree.space.periods,
             zero=settings["infeasible"] == "zero",
@@ -52,7 +51,7 @@ class Agent:
 
     def memory(self, seed: int) -> Memory:
         """Fresh tables, and the seed's own stream of random numbers."""
-        rows = np.zeros(self.world[0]["row"].max() + 1, ROW)
+        rows = np.zeros(self.world.nodes["row"].max() + 1, ROW)
         rows["q"] = self.start
         windows = np.zeros(-(-self.settings["cases"] // qlearning.WINDOW), qlearning.TALLY)
         return Memory(rows, np.zeros(self.on.periods + 1, qlearning.STEP), windows, seeded(seed))
@@ -62,7 +61,7 @@ class Agent:
         first = done - done % CHUNK
         part = slice(done - first, min(until - first, CHUNK))
         step_size = self.by_visits if self.on.by_visits else self.step_size(first)[part]
-        qlearning.run_cases(self.world, memory, self.on, done, self.exploration(first)[part], step_size)
+        qlearning.run_cases(self.world, memory, self.on, self.exploration(first)[part], step_size, done)
         return first + part.stop
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hsddp.agent import Agent, Memory, row_of
+from hsddp.agent import Agent, row_of
 from hsddp.methods import Schedule, preset
 from hsddp.plumbing import progress
 from hsddp.plumbing.kinds import InputError, Number, read
-from hsddp.qlearning import WINDOW
+from hsddp.qlearning import WINDOW, Memory
 from hsddp.results import Run, checkpoints
 from hsddp.space import Space
 from hsddp.tree import Tree

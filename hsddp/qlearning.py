@@ -3,12 +3,15 @@
     Q(s, a) += alpha (r + gamma max Q(s', .) - Q(s, a))
 
 This one loop runs every method: `on` holds its switches (see methods.py). Edit it freely; it is compiled again on
-the next start. Inside it, `row` is a row of a Q-table, and `node`, `pair` and `step` are the records at the foot.
+the next start. Inside it, `row` is a row of a Q-table, and the other records are at the foot.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray as Array
 
 from hsddp.methods import MOST_STEPS
 from hsddp.plumbing.compiling import compiled, inlined
@@ -32,13 +35,13 @@ STEP_SIZE = {
 
 
 @compiled
-def run_cases(world: Any, memory: Any, on: Any, done: int, exploration: np.ndarray, step_size: np.ndarray) -> None:
-    """Learn from one more case for each entry of `exploration`, after the `done` cases so far."""
+def run_cases(world: World, memory: Memory, on: Switches, exploration: Array, step_size: Array, done: int) -> None:
+    """Learn from more cases, after the `done` so far: one for each entry of `exploration`."""
     nodes, pairs, weights = world
     rows, path, windows, streams = memory
     stream = streams[0]
     for case in range(len(exploration)):
-        # Treat one patient.
+        # Treat one patient: in each period, choose and observe.
         here, length, outcome = np.uint32(0), 0, FAILURE
         while length < on.periods and outcome < EVENT:
             node, step = nodes[here], path[length]
@@ -54,19 +57,19 @@ def run_cases(world: Any, memory: Any, on: Any, done: int, exploration: np.ndarr
             step.option, step.outcome, step.reward = option, outcome, pair.reward[outcome]
             here, length = np.uint32(pair.child + outcome), length + 1
         path[length].value = 0.0  # nothing follows the end
-        window = windows[np.uint32(done + case) // np.uint32(WINDOW)]
+        window = windows[window_of(done + case)]
         window.evaluations += length
         if on.censor and outcome >= EVENT:
             length -= 1
 
-        # Learn from that patient, last period first.
+        # Update each entry that the patient passed through, last period first.
         path[length].returns[:] = path[length].value
         discrepancy = 0.0
         for t in range(length - 1, -1, -1):
             step, following = path[t], path[t + 1]
             row, option = rows[step.row], step.option
 
-            target = step.reward + on.gamma * following.value
+            target = step.reward + on.gamma * following.value  # r + gamma max Q(s', .)
             if on.multi_step:
                 target = multi_step_return(step, following, weights[t], on.gamma)
             elif on.expected:
@@ -84,7 +87,7 @@ def run_cases(world: Any, memory: Any, on: Any, done: int, exploration: np.ndarr
 
 
 @inlined
-def choose(row: Any, node: Any, coin: float, exploration: float, stream: Any) -> int:
+def choose(row: Record, node: Record, coin: float, exploration: float, stream: Record) -> int:
     """Be greedy or explore, as the coin falls. After Success the kept option is the only choice."""
     greedy = (coin < 1 - exploration) | node.kept
     return best_option(row, node.choices, stream) if greedy else any_option(node.choices, stream)
@@ -92,7 +95,14 @@ def choose(row: Any, node: Any, coin: float, exploration: float, stream: Any) ->
 
 @inlined
 def choose_again(
-    row: Any, node: Any, option: int, exploration: float, step_size: np.ndarray, case: int, on: Any, stream: Any
+    row: Record,
+    node: Record,
+    option: int,
+    exploration: float,
+    step_size: Array,
+    case: int,
+    on: Switches,
+    stream: Record,
 ) -> int:
     """The switching rule forbids `option` to this patient. Toss the coin until it gives one that is allowed."""
     for _ in range(MOST_TOSSES):
@@ -108,7 +118,7 @@ def choose_again(
 
 
 @inlined
-def observe(pair: Any, luck: float) -> int:
+def observe(pair: Record, luck: float) -> int:
     """The outcome that a uniform number falls in: Failure, Success, Event or Death."""
     if luck < pair.cumulative[SUCCESS]:
         return FAILURE + at_least(luck, pair.cumulative[FAILURE])
@@ -116,8 +126,8 @@ def observe(pair: Any, luck: float) -> int:
 
 
 @inlined
-def multi_step_return(step: Any, following: Any, weights: np.ndarray, gamma: float) -> float:
-    """A weighted mean of the 1- to 5-step returns. Each is the reward, plus the next period's return of a step fewer."""
+def multi_step_return(step: Record, following: Record, weights: Array, gamma: float) -> float:
+    """A weighted mean of the 1- to 5-step returns. Each is the reward plus the next period's, of a step fewer."""
     target, shorter = 0.0, following.value
     for k in range(MOST_STEPS):
         step.returns[k] = k_step = step.reward + gamma * shorter
@@ -127,7 +137,7 @@ def multi_step_return(step: Any, following: Any, weights: np.ndarray, gamma: flo
 
 
 @inlined
-def expected_return(nodes: np.ndarray, pair: Any, rows: np.ndarray, step: Any, following: Any, gamma: float) -> float:
+def expected_return(nodes: Array, pair: Record, rows: Array, step: Record, following: Record, gamma: float) -> float:
     """The one-step return's mean over all four outcomes. It reads the model's probabilities."""
     total, below = 0.0, 0.0
     for outcome in range(4):
@@ -141,9 +151,44 @@ def expected_return(nodes: np.ndarray, pair: Any, rows: np.ndarray, step: Any, f
     return total
 
 
+@inlined
+def window_of(case: int) -> Any:
+    return np.uint32(case) // np.uint32(WINDOW)  # here and above, an unsigned index saves Numba a test
+
+
+class Switches(NamedTuple):
+    periods: int
+    gamma: float
+    zero: bool  # an infeasible choice sets its entry to 0,
+    penalty: bool  # or takes it one step toward 0
+    multi_step: bool  # a target looks more than one step ahead,
+    expected: bool  # or averages over the outcomes
+    by_visits: bool  # the step size counts the entry's visits, not cases
+    backward: bool  # a target uses the next row as just updated
+    censor: bool  # a period that ends in Event or Death is not learned from
+
+
+class World(NamedTuple):
+    """What a case meets."""
+
+    nodes: Array  # [node] NODE
+    pairs: Array  # [node, option] PAIR
+    weights: Array  # [period, k - 1] of the k-step return in a target
+
+
+class Memory(NamedTuple):
+    """What one seed carries from case to case."""
+
+    rows: Array  # ROW: all the Q-tables, stacked
+    path: Array  # [period] STEP, of the latest case
+    windows: Array  # TALLY
+    streams: Array  # [1] the random generator
+
+
+Record = Any  # an element of one of those arrays, whose fields are attributes
 NODE = np.dtype(
     [
-        ("row", "u4"),  # where its values are kept
+        ("row", "u4"),  # among the rows of all the tables
         ("kept", "u4"),  # whether it follows Success
         ("feasible", "u4"),  # the set of options that the switching rule allows
         ("choices", "u4"),  # the set that a choice ranges over

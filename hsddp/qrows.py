@@ -34,6 +34,7 @@ def as_sets(members: np.ndarray) -> np.ndarray:
 
 @inlined
 def holds(among: int, option: int) -> bool:
+    """Whether an option is in a set."""
     return among >> option & 1 == 1
 
 

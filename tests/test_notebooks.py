@@ -9,10 +9,8 @@ import sys
 from pathlib import Path
 
 import nbformat
-import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.image import imread
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -27,15 +25,13 @@ def nbval(notebook, folder, **environment):
 
 
 def compare_figures(made, number):
-    """nbval compares neither images nor files, so this does."""
+    """nbval compares no files, so this compares the numbers behind each figure. Pixels are left to CI."""
     names = sorted(path.name for path in made.glob(f"{number}_*"))
     assert names == sorted(path.name for path in FIGURES.glob(f"{number}_*"))
     for name in names:
         new, old = made / name, FIGURES / name
         if name.endswith(".csv"):
             pd.testing.assert_frame_equal(pd.read_csv(new), pd.read_csv(old), check_dtype=False, rtol=1e-8, atol=1e-5)
-        elif name.endswith(".png"):
-            assert np.abs(imread(new) - imread(old)).mean() < 1e-4, name
         elif name.endswith(".json"):
             new, old = (json.loads(path.read_bytes()) for path in (new, old))
             numbers = {key: value for key, value in old["results"].items() if not isinstance(value, str)}
