@@ -1,6 +1,5 @@
 from . import exact as exact
 from . import figures as figures
-from . import environment as environment
 from . import learning as learning
 from . import methods as methods
 from . import qlearning as qlearning
