@@ -13,6 +13,7 @@ from hsddp.hypertension.model import Model
 from hsddp.inputs import distributions
 
 TIE = 1e-6  # GBP: anything smaller is rounding
+NO_TREATMENT = "no treatment"
 
 
 def frontier(strategies: pd.DataFrame) -> pd.DataFrame:
@@ -41,7 +42,7 @@ def frontier(strategies: pd.DataFrame) -> pd.DataFrame:
 def comparators(model: Model) -> pd.DataFrame:
     """The best sequence beside the guideline's, the average and worst sequences, and no treatment."""
     table = model.solve().table[["sequence", "cost", "qalys", "net_benefit"]]
-    nothing = model.untreated()
+    nothing = model.totals()[0]
     rows = {
         "best": table.iloc[0].tolist(),
         "guideline": table.loc[model.guideline()].tolist(),
