@@ -85,7 +85,7 @@ def preset(**parameters: Any) -> dict[str, Any]:
         raise unknown("learning parameter", name, LEARNING)
     given = {"method": "thesis", "cases": 1_000_000, "seed": 0, "seeds": 1} | present(parameters)
     given = {name: read(name, value, LEARNING[name]) for name, value in given.items()}
-    whole = METHODS[str(given["method"])] | given
+    whole: dict[str, Any] = METHODS[str(given["method"])] | given
     whole.setdefault("count", "visits" if whole["step_size"] == "visits" else "cases")
     if whole["cases"] * whole["seeds"] > MOST_CASES:
         raise InputError(f"cases times seeds must be at most {MOST_CASES:,}, not {whole['cases'] * whole['seeds']:,}")

@@ -100,7 +100,7 @@ class Run:
                 rows = np.zeros((len(labels), len(columns)))
             elif self.settings["rows"] == "drugs":
                 nodes = np.flatnonzero(space.period == period)
-                labels, rows = [space.label(node) for node in nodes], self.q[nodes]
+                labels, rows = [space.label(node) for node in nodes.tolist()], self.q[nodes]
             tables.append(pd.DataFrame(rows[:, columns], pd.Index(labels, name="history"), space.named(columns)))
         return tables
 

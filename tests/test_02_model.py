@@ -15,7 +15,7 @@ from scipy import stats
 
 import hsddp
 from hsddp import EvModelDC, InputError, Model, State, exact
-from hsddp.hypertension import quadrature
+from hsddp.hypertension import quadrature, risk
 from hsddp.space import DEATH, FAILURE, SUCCESS
 
 TOLERANCE = 10  # GBP of numerical error in a policy's net benefit
@@ -187,6 +187,11 @@ def test_the_rewards_of_a_path_sum_to_its_net_benefit(structure):
             total += plain.average(np.mean([plain.well(1.0, o) for o in plain.later(option)], axis=0), *failure)
         # TOLERANCE bounds the mean over paths. One path may be further out, since the last period has fewest points.
         assert rewards == approx(model.net_benefit(total), rel=1e-4), outcomes
+
+
+def test_survival_is_the_exponential():
+    hazards = np.r_[0, np.geomspace(1e-12, 1e6, 2000)]
+    assert risk.survival(hazards.copy()) == approx(np.exp(-hazards), abs=1e-10)
 
 
 def test_the_tabulated_normal_agrees_with_scipy():

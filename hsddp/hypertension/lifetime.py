@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hsddp.hypertension.risk import CVD_EVENTS, DIABETES, cvd_hazard, exposure, sbp_effect, utility
+from hsddp.hypertension.risk import CVD_EVENTS, DIABETES, cvd_hazard, exposure, sbp_effect, survival, utility
 from hsddp.plumbing.compiling import compiled, inlined
 from hsddp.tree import COST, LIFE_YEARS, QALYS
 
@@ -113,7 +113,7 @@ def _before_events(
                 cvd, other = cvd * year.cvd, other * year.other_deaths
                 for i in range(lanes):
                     total = cvd * _over_events(h, i, 1.0, 1.0, 1.0, 1.0) + onset * h[DIABETES, i] + other
-                    free[i] = math.exp(-total)
+                    free[i] = survival(total)
                     exposed[i] = exposure(free[i], total)
                 for i in range(lanes):
                     dying = exposed[i] * (cvd * _over_events(h, i, fatal[0], fatal[1], fatal[2], fatal[3]) + other)

@@ -70,7 +70,8 @@ class Model(Tree):
 
     def changed(self, **settings: Any) -> "Model":
         """This model with some settings or inputs changed."""
-        return Model(**{"inputs": self.inputs} | settings)
+        settings.setdefault("inputs", self.inputs)
+        return Model(**settings)
 
     def unruled(self) -> Tree:
         menu = rules.unruled(self.inputs)

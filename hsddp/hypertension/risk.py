@@ -98,6 +98,16 @@ def utility(p: Any, age: float) -> float:
 
 
 @inlined
+def survival(hazard: float) -> float:
+    """exp(-hazard), to within 1e-10. A short series and six squarings vectorise, where math.exp does not."""
+    x = hazard / 64
+    root = 1 / (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720)))))))
+    for _ in range(6):
+        root *= root
+    return root
+
+
+@inlined
 def exposure(free: float, total: float) -> float:
     """Competing hazards share 1 - free in proportion: each cause's probability is its hazard times this."""
     return (1 - free) / max(total, TINY)

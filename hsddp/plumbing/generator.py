@@ -26,6 +26,6 @@ def uniform(stream: Any) -> float:
 
 
 @inlined
-def at_least(drawn: float, chance: float) -> bool:
+def at_least(drawn: float, chance: float) -> Any:
     """drawn >= chance. Numbers from 0 up are in the same order as their bits, which are quicker to compare."""
     return np.float64(drawn).view(np.int64) >= np.float64(chance).view(np.int64)
