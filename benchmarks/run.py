@@ -1,6 +1,6 @@
 """Measure everything, or the sections named, and rewrite their tables in docs/performance.md.
 
-uv run --extra dev python benchmarks/run.py [rivals] [limits] [sweeps] [interfaces] [race]
+uv run --extra dev python benchmarks/run.py [waits] [features] [rivals]
 """
 
 import re
@@ -9,138 +9,127 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import rivals
-from timing import HSDDP, PAPERMILL, POPULATION, PYTHON, ROOT, best, duration, flags, limit, parameters, process
+from timing import HSDDP, PAPERMILL, POPULATION, PYTHON, ROOT, best, duration, flags, parameters, process
 
 import hsddp
-from hsddp import search
-from hsddp.methods import METHODS
-from hsddp.plumbing.files import NOTEBOOKS
-from hsddp.runners import explorer
 
-megabytes = "{:,.0f} MB".format
+IMPORTS = [*PYTHON, "-c", "import numba, pandas"]
+PROBLEM = """
+def step(state, option, period):
+    success = 0.3 + int(option) / 100
+    return {"Success": hsddp.Outcome(success, 200, 0.2), "Failure": hsddp.Outcome(1 - success, 300, 0.1)}
+hsddp.Problem([str(n) for n in range(%d)], 4, step).solve().table
+"""
 
 
-def five_classes(folder):
+def five_classes(folder, options=""):
     hsddp.copy_inputs(folder)
-    with open(Path(folder, "classes.csv"), "a") as classes:
+    with open(folder / "classes.csv", "a") as classes:
         classes.write("X,illustration,5,,illustration,made up\n")
-    rows = pd.read_csv(Path(folder, "inputs.csv"), dtype=str, keep_default_na=False)
-    pd.concat([rows, rows[rows["for"] == "B"].assign(**{"for": "X"})]).to_csv(Path(folder, "inputs.csv"), index=False)
+    rows = pd.read_csv(folder / "inputs.csv", dtype=str, keep_default_na=False)
+    pd.concat([rows, rows[rows["for"] == "B"].assign(**{"for": "X"})]).to_csv(folder / "inputs.csv", index=False)
+    if options:
+        (folder / "options.csv").write_text("option,from_line,price\n" + "".join(f"{o},1,\n" for o in options.split()))
+    return folder
 
 
-def limits():
-    yield "Work", "Measured", "Limit"
-    harder = {"men of 40": {"age": 40}, "`clinical` structure": {"structure": "clinical"}}
-    for name, settings in {"base case": {}, "women of 67": POPULATION, **harder}.items():
-        model = hsddp.Model(**settings)
-        seconds = best(partial(model.value_tree, model.record, model.values.copy()), repeats=500)[0]
-        yield limit(f"Rebuild the tree and value all policies, {name}", seconds, 1e-3)
-        yield limit(f"A probabilistic draw, {name}", best(partial(hsddp.psa, model, 2000), repeats=3)[0] / 2000, 1e-3)
-    moves = [best(partial(explorer.best_sequences, model, age=age), repeats=1)[0] for age in range(30, 91)]
-    yield limit("The explorer's slowest answer, ages 30 to 90", max(moves), 0.2)
-    commands = [*HSDDP, "solve", *flags(POPULATION)], [*PYTHON, "-c", "import numba, pandas"]
-    solving, importing = np.min([[process(command)[0] for command in commands] for _ in range(7)], axis=0)
-    work = f"`hsddp solve`, warm ({duration(solving)}), over importing numba and pandas ({duration(importing)})"
-    yield limit(work, solving / importing, 2.5, "{:.2f}x".format)
-    yield limit("`hsddp --help`", min(process([*HSDDP, "--help"])[0] for _ in range(5)), 0.3)
-    yield limit("A bad flag", min(process([*HSDDP, "learn", "--casse", "1"], fails=True)[0] for _ in range(5)), 0.3)
-    yield limit("`hsddp reproduce`, cold", process([*HSDDP, "reproduce"], cold=True)[0], 180)
-    for method in ("thesis", "repaired"):
-        peak = process([*HSDDP, "learn", "--cases", "1e7", "--method", method])[1]
-        yield limit(f"Memory, `{method}`, 10,000,000 cases", peak, 400, megabytes)
-    yield limit("Memory, 100,000 draws", process([*HSDDP, "psa", "--draws", "1e5"])[1], 1000, megabytes)
-    with tempfile.TemporaryDirectory() as folder:
-        five_classes(folder)
-        for command in (["solve", "--csv", "all.csv"], ["learn"], ["learn", "--method", "planning"]):
-            seconds, peak = process([*HSDDP, *command, "--inputs", folder, "--periods", 5])
-            yield limit(f"Memory, 637,620 policies, `{' '.join(command)}` ({duration(seconds)})", peak, 2000, megabytes)
+def wait(work, command, cold=False, beside=None):
+    """A row for a command. `beside` words its time against something else's."""
+    seconds, megabytes = process(command, cold)
+    return work, duration(seconds), f"{megabytes:,.0f} MB", beside(seconds) if beside else ""
 
 
-def sweeps():
-    yield "Work", "Measured", "Target"
-    notebook, fixed = NOTEBOOKS / "04_one_step.ipynb", parameters(POPULATION | {"seeds": 1})
-    with tempfile.TemporaryDirectory() as folder:
+def waits(folder):
+    yield "Command", "Time", "Largest process", "Beside it"
+    solve = [*HSDDP, "solve", *flags(POPULATION)]
+    importing = min(process(IMPORTS)[0] for _ in range(5))
 
-        def sweep(runs):
-            return process([*HSDDP, "sweep", notebook, *fixed, "-p", "seed", *range(runs), "--out", f"{folder}/{runs}"])
+    def over_imports(seconds):
+        return f"{seconds / importing:.1f}x the time to import Numba and pandas"
 
-        sweep(1)
-        (small, small_peak), (resumed, _) = sweep(24), sweep(24)
-        loop = sum(process([*PAPERMILL, notebook, "out.ipynb", *fixed, "-p", "seed", seed])[0] for seed in range(24))
-        large, large_peak = sweep(240)
-    verdict = "met" if loop / small >= 1.8 else "**missed**"
-    yield (
-        f"24 runs ({duration(small)}) against a papermill loop ({duration(loop)})",
-        f"{loop / small:.1f}x",
-        f"1.8x: {verdict}",
+    yield wait("`hsddp --help`", [*HSDDP, "--help"])
+    yield wait("The first `hsddp solve`, which compiles", solve, cold=True, beside=over_imports)
+    yield wait("`hsddp solve`", solve, beside=over_imports)
+    largest = ["--inputs", five_classes(folder / "five"), "--periods", 5, "--csv", "all.csv"]
+    yield wait("`hsddp solve --csv`, five classes and five periods", [*solve, *largest])
+    yield wait(
+        "`hsddp learn`, 100,000,000 cases of `repaired`", [*HSDDP, "learn", "--method", "repaired", "--cases", 1e8]
     )
-    yield limit(f"Resuming it when finished ({duration(resumed)})", resumed / small, 0.1, "{:.1%}".format)
-    yield f"240 runs ({duration(large)}) against 24", f"{large / small:.1f}x", "linear"
-    yield "Largest process, 24 and 240 runs", f"{megabytes(small_peak)}, {megabytes(large_peak)}", "flat"
-    huge = [*HSDDP, "sweep", notebook, "-p", "seed", *range(400), "-p", "wtp", *range(400), "--out", "none"]
-    yield "Refusing a grid of 160,000 runs", duration(process(huge, fails=True)[0]), "at once"
+    yield wait("`hsddp psa --evppi-csv`, 100,000 draws", [*HSDDP, "psa", "--draws", 1e5, "--evppi-csv", "evppi.csv"])
+    yield wait("`hsddp reproduce`, compiling included", [*HSDDP, "reproduce"], cold=True)
+    yield wait("`hsddp reproduce 04`", [*HSDDP, "reproduce", "04"])
+
+    notebook, fixed = ROOT / "notebooks" / "04_one_step.ipynb", parameters(POPULATION | {"seeds": 1})
+
+    def sweep(runs):
+        return [*HSDDP, "sweep", notebook, *fixed, "-p", "seed", *range(runs), "--out", folder / str(runs)]
+
+    process(sweep(1))
+    loop = sum(process([*PAPERMILL, notebook, "out.ipynb", *fixed, "-p", "seed", seed])[0] for seed in range(24))
+    faster = lambda seconds: f"{loop / seconds:.1f}x faster than a papermill loop"  # noqa: E731
+    yield wait("A sweep of 24 runs of notebook 04, one seed each", sweep(24), beside=faster)
+    yield wait("The same again, with nothing left to run", sweep(24))
+    yield wait("A sweep of 240 runs", sweep(240))
 
 
-def interfaces():
-    yield "Feature", "Size", "Python, cold", "warm", "Command line, cold", "warm", "Notebook, cold", "warm"
-    features = [
-        ("solve", "model.solve().table", "07_exact_optimum", {"periods": 4}, {"periods": 5}),
-        ("learn", "hsddp.learn(model, **size).table", "04_one_step", {"cases": 10**6}, {"cases": 10**7}),
-        ("psa", "hsddp.psa(model, **size).table", "10_uncertainty", {"draws": 5000}, {"draws": 50_000}),
-        ("trace", "hsddp.trace(model, 1)", "02_evaluation_model", {"periods": 4}, {"periods": 5}),
-    ]
-    for feature, call, notebook, *sizes in features:
-        for size in sizes:
-            settings = POPULATION | (size if "periods" in size else {})
-            script = f"import hsddp; size = {size}; model = hsddp.Model(**{settings}); {call}"
-            command = [*HSDDP, feature, *["1"] * (feature == "trace"), *flags(POPULATION | size)]
-            given = POPULATION | size | ({"seeds": 1} if feature in ("solve", "learn") else {})
-            papermill = [*PAPERMILL, NOTEBOOKS / f"{notebook}.ipynb", "out.ipynb", *parameters(given)]
-            times = [process([*PYTHON, "-c", script], cold=True)[0]]
-            times += best(partial(exec, script, {}), repeats=1 if feature == "psa" else 3)
-            times += [process(each, cold)[0] for each in (command, papermill) for cold in (True, False)]
-            yield (
-                f"`{feature}`, notebook {notebook[:2]}",
-                *(f"{n:,} {name}" for name, n in size.items()),
-                *map(duration, times),
-            )
+def features(folder):
+    """Each at its usual size, and at about ten times that."""
+    yield "Feature", "Size", "Python", "Command line", "Notebook"
+    listed = five_classes(folder / "listed", "A C D B X C+A D+A D+C+A D+C+A+X")
+    pair = '"best", "guideline"'
+    for periods in (4, 5):
+        size, settings = f"{periods} periods", {"periods": periods}
+        yield timed("solve", size, settings, "model.solve().table", ["solve"])
+        yield timed(
+            "solve, with `options.csv`", size, settings | {"inputs": str(listed)}, "model.solve().table", ["solve"]
+        )
+        yield timed("trace", size, settings, "hsddp.trace(model, 'best')", ["trace", "best"])
+        words = ["compare", "best", "guideline", "none"]
+        yield timed("compare", size, settings, f"hsddp.compare(model, [{pair}, 'none'])", words)
+        words = ["threshold", "drug_price.ACEI", "best", "guideline"]
+        yield timed("threshold", size, settings, f"hsddp.threshold(model, 'drug_price.ACEI', {pair})", words)
+    for cases in (10**6, 10**7):
+        reading = {"cases": cases, "infeasible": "end", "reward": "weighted", "step_size": 0.1, "steps": 4}
+        call = f"hsddp.learn(model, **{reading}).table"
+        yield timed("learn, with a reading and a step size", f"{cases:,} cases", {}, call, ["learn", *flags(reading)])
+    for draws in (2000, 20_000):
+        words = ["psa", "--draws", draws, "--evppi-csv", "evppi.csv", "--inputs-csv", "inputs.csv"]
+        yield timed("psa and EVPPI", f"{draws:,} draws", {}, f"hsddp.psa(model, {draws}).evppi()", words)
+    for options in (8, 13):
+        yield timed("`Problem`", f"{np.prod(options - np.arange(4)):,} sequences", {}, PROBLEM % options, None)
 
 
-def race():
-    yield "Method", "Model evaluations", "Wall time of one run", "Median regret, GBP"
-    model = hsddp.Model()
-    optimum, value = model.solve().optimum, model.net_benefit(model.totals)
-    valuing = best(partial(model.value_tree, model.record, model.values.copy()), repeats=100)[0]
-    solving = best(model.solve, repeats=100)[0]
-    yield "enumeration, sharing pairs", f"{len(model.values):,}", duration(valuing), f"{optimum - value.max():,.0f}"
-    yield "backward induction", f"{len(model.values):,}", duration(valuing + solving), "0"
-    for method, runs in search.compare(model).groupby("method", sort=False):
-        works = [
-            partial(search.SEARCHES[method], value, np.random.default_rng(0), **s) for s in search.SETTINGS[method]
-        ]
-        effort = runs.policies.mean() * (2**model.space.periods - 1)
-        yield method, f"{effort:,.0f}", duration(valuing + np.mean(best(*works))), f"{runs.regret.median():,.0f}"
-    for method in METHODS:
-        table = hsddp.learn(model, method=method, seeds=20).table
-        seconds = valuing + best(partial(hsddp.learn, model, method=method))[0]
-        name = f"`{method}`" + " (a yardstick)" * (method == "planning")
-        yield name, f"{table.evaluations.mean():,.0f}", duration(seconds), f"{table.regret.median():,.0f}"
+def timed(feature, size, settings, call, words):
+    settings = POPULATION | settings
+    script = f"import hsddp\nmodel = hsddp.Model(**{settings})\n{call}"
+    with tempfile.TemporaryDirectory() as folder:
+        kernel = {"kernelspec": {"name": "hsddp", "display_name": "hsddp", "language": "python"}}
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(script.strip() + ";")], metadata=kernel)
+        nbformat.write(notebook, Path(folder, "feature.ipynb"))
+        in_notebook = process([*PAPERMILL, Path(folder, "feature.ipynb"), "out.ipynb"])[0]
+    in_python = best(partial(exec, script, {}), repeats=1 if in_notebook > 8 else 3)[0]
+    command = duration(process([*HSDDP, *words, *flags(settings)])[0]) if words else ""
+    return feature, size, duration(in_python), command, duration(in_notebook)
 
 
-SECTIONS = {"rivals": rivals.measure, "limits": limits, "sweeps": sweeps, "interfaces": interfaces, "race": race}
+SECTIONS = {"waits": waits, "features": features, "rivals": lambda folder: rivals.measure()}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - SECTIONS.keys():
         sys.exit(__doc__)
-    hsddp.psa(hsddp.Model(), 1), repr(hsddp.learn(hsddp.Model(), cases=1)), hsddp.trace(hsddp.Model(), 1)  # compile
+    model = hsddp.Model()
+    hsddp.psa(model, 1), repr(hsddp.learn(model, cases=1)), hsddp.trace(model, 1)  # compile
     for name in sys.argv[1:] or SECTIONS:
         lines = []
-        for row in SECTIONS[name]():
-            lines += [f"| {' | '.join(row)} |"] + ["|---" * len(row) + "|"] * (not lines)
-            print(*row, sep=" | ", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in SECTIONS[name](Path(scratch)):
+                print(*row, sep=" | ", flush=True)
+                lines.append(f"| {' | '.join(row)} |")
+        lines.insert(1, "|---" * len(row) + "|")
         page = ROOT / "docs" / "performance.md"
         table = "\n".join([f"<!-- {name} -->", *lines, "<!-- end -->"])
         page.write_text(re.sub(f"<!-- {name} -->.*?<!-- end -->", table, page.read_text("utf-8"), flags=re.S), "utf-8")

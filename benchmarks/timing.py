@@ -58,13 +58,7 @@ def duration(seconds):
             return f"{seconds / size:.3g} {unit}" if seconds < 999 * size else f"{seconds / size:,.0f} {unit}"
 
 
-def ratio(work, ours, theirs, target):
-    """A row of the table of ratios."""
+def ratio(work, ours, theirs):
+    """A row of a table of ratios."""
     times = theirs / ours
-    verdict = "" if target is None else f"{target:g}x: {'met' if times >= target else '**missed**'}"
-    return work, duration(ours), duration(theirs), f"{times:,.{1 if times < 100 else 0}f}x", verdict
-
-
-def limit(work, measured, most, show=duration):
-    """A row of the table of limits."""
-    return work, show(measured), f"{show(most)}: {'met' if measured <= most else '**missed**'}"
+    return work, duration(ours), duration(theirs), f"{times:,.{1 if times < 100 else 0}f}x"

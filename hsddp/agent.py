@@ -16,6 +16,7 @@ from hsddp.space import EVENT, FAILURE, Space
 from hsddp.tree import Tree
 
 CHUNK = 16_000  # cases between looks at Ctrl-C, and whose schedules are made at once: few enough to stay in cache
+AHEAD = 32  # chunks, which last the loop some 30 ms
 
 
 class Agent:
@@ -41,10 +42,8 @@ class Agent:
         )
         self.exploration = _chunks("exploration", settings["exploration"], qlearning.EXPLORATION, cases)
         self.step_size = _chunks("step_size", settings["step_size"], qlearning.STEP_SIZE, cases)
-        if self.on.by_visits:  # an entry may have had any number of visits, so the table is needed whole
-            self.by_visits = np.empty(cases)
-            for first in range(0, cases, CHUNK):
-                self.by_visits[first : first + CHUNK] = self.step_size(first)[: cases - first]
+        # An entry may have had any number of visits so far, so their step sizes are kept as they are reached.
+        self.by_visits, self.tabulated = np.empty(cases if self.on.by_visits else 0), 0
         self.start = 0.0 if settings["start"] == "zero" else settings["start"]
         if self.start == "optimistic":
             self.start = _largest_total(space, reward)
@@ -60,9 +59,17 @@ class Agent:
         """Learn from case `done` + 1 up to `until` or the end of a chunk, and give the number of cases done by then."""
         first = done - done % CHUNK
         part = slice(done - first, min(until - first, CHUNK))
+        if self.tabulated <= first < len(self.by_visits):
+            self.by_visits[first : first + CHUNK] = self.step_size(first)[: len(self.by_visits) - first]
+            self.tabulated = max(self.tabulated, first + CHUNK)
         step_size = self.by_visits if self.on.by_visits else self.step_size(first)[part]
         qlearning.run_cases(self.world, memory, self.on, self.exploration(first)[part], step_size, done)
         return first + part.stop
+
+    def look_ahead(self, done: int) -> None:
+        """Make the schedules that come after case `done`, so that the loop need not wait for them."""
+        for first in range(done - done % CHUNK, self.settings["cases"], CHUNK)[1:AHEAD]:
+            self.exploration(first), self.step_size(first)
 
 
 def row_of(space: Space, rows: str) -> np.ndarray:

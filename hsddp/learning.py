@@ -85,7 +85,8 @@ def _run_seeds(tree: Tree, settings: dict[str, Any], threads: int) -> Run:
     try:
         futures = [pool.submit(run_seed, index) for index in range(len(seeds))]
         with progress.bar(len(seeds) * settings["cases"], "cases", unit_scale=True) as bar:
-            while wait(futures, timeout=0.2).not_done:
+            while wait(futures, timeout=0.01).not_done:
+                agent.look_ahead(max(done))
                 bar.update(sum(done) - bar.n)
     finally:
         stop.set()
