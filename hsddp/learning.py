@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hsddp.agent import Agent, Memory, row_of
+from hsddp.agent import Agent, row_of
 from hsddp.methods import Schedule, preset
 from hsddp.plumbing import progress
 from hsddp.plumbing.kinds import InputError, Number, read
-from hsddp.qlearning import WINDOW
+from hsddp.qlearning import WINDOW, Memory
 from hsddp.results import Run, checkpoints
 from hsddp.space import Space
 from hsddp.tree import Tree
@@ -85,7 +85,8 @@ def _run_seeds(tree: Tree, settings: dict[str, Any], threads: int) -> Run:
     try:
         futures = [pool.submit(run_seed, index) for index in range(len(seeds))]
         with progress.bar(len(seeds) * settings["cases"], "cases", unit_scale=True) as bar:
-            while wait(futures, timeout=0.2).not_done:
+            while wait(futures, timeout=0.01).not_done:
+                agent.look_ahead(max(done))
                 bar.update(sum(done) - bar.n)
     finally:
         stop.set()
