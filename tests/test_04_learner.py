@@ -244,7 +244,7 @@ def test_a_change_in_regret_is_paired_seed_by_seed(thesis):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"method": "sarsa"}, "method must be one of thesis, repaired, censored, planning"),
+        ({"method": "sarsa"}, "method must be one of thesis, repaired, censored, remembering, planning"),
         ({"cases": 0}, "cases must be a whole number from 1 to"),
         ({"cases": 10.5}, "cases must be a whole number from 1 to"),
         ({"steps": 6}, "steps must be a whole number from 1 to 5"),
