@@ -1,6 +1,7 @@
 """One function for each figure. Each gives a `Chart`, which displays in a notebook and saves as PNG, PDF and CSV."""
 
-from hsddp.figures.decision import cohort, control, openings, ranking, sequences, tornado
+from hsddp.figures.chart import Chart, configure
+from hsddp.figures.decision import cohort, control, ranking, sequences
 from hsddp.figures.learning import (
     ablation,
     convergence,
@@ -11,7 +12,6 @@ from hsddp.figures.learning import (
     regret_by_run,
     schedules,
 )
-from hsddp.figures.style import Chart
 from hsddp.figures.sweep import sweep_summary
 from hsddp.figures.trees import policy_tree, sequence_tree, state_space
 from hsddp.figures.uncertainty import acceptability, evpi, frontier, plane

@@ -1,142 +1,113 @@
 """Figures of the model and its exact solution."""
 
+from contextlib import suppress
 from statistics import NormalDist
 from textwrap import fill
 
 import numpy as np
 import pandas as pd
 
-from hsddp.analysis.reported import in_our_names, thesis_best
+from hsddp.analysis.reported import comparable, in_our_names, thesis_best
 from hsddp.exact import Solution
-from hsddp.figures.style import COLOURS, GREY, INK, Chart, canvas, class_colours, class_key, key, plain_numbers, styled
+from hsddp.figures import style
+from hsddp.figures.style import COLOURS, GREY, INK, Chart, canvas, class_colours, class_key, key, money, styled
 from hsddp.hypertension import risk
 from hsddp.hypertension.model import EvModelDC, Model, State
-from hsddp.space import SUCCESS
+from hsddp.plumbing.kinds import InputError
+from hsddp.space import FAILURE, SUCCESS
+from hsddp.tree import Tree
 
 
 @styled
 def control(model: Model, option: str) -> Chart:
     step, mean, sd = EvModelDC(model, State(), option), model.inputs["sbp_mean"], model.inputs["sbp_sd"]
     sbp = np.linspace(min(step.fSBP.min() - 3 * step.fSBPSD.max(), mean - 4 * sd), mean + 4 * sd, 200)
-    parts = {"before treatment": (1, mean, sd)}
-    parts |= {
-        name: (model.probability[model.space.pair(0, option), i], step.fSBP[i], step.fSBPSD[i])
-        for i, name in ((0, "Failure"), (SUCCESS, "Success"))
+    chance = model.probability[model.space.pair(0, option)]
+    parts = {
+        "before treatment": (1, NormalDist(mean, sd), GREY),
+        "Failure": (chance[FAILURE], NormalDist(step.fSBP[FAILURE], step.fSBPSD[FAILURE]), COLOURS[0]),
+        "Success": (chance[SUCCESS], NormalDist(step.fSBP[SUCCESS], step.fSBPSD[SUCCESS]), COLOURS[2]),
     }
-    table = pd.DataFrame(
-        {name: [100 * share * NormalDist(m, s).pdf(x) for x in sbp] for name, (share, m, s) in parts.items()},
-        pd.Index(sbp, name="sbp"),
-    )
-    figure, axes = canvas(model, 3.3)
-    for (name, (share, *_)), colour in zip(parts.items(), (GREY, COLOURS[0], COLOURS[2]), strict=True):
+    table = pd.DataFrame(index=pd.Index(sbp, name="sbp"))
+    figure, axes = canvas(model, 3.5)
+    for name, (share, normal, colour) in parts.items():
+        table[name] = [100 * share * normal.pdf(x) for x in sbp]
         axes.fill_between(sbp, table[name], color=colour, alpha=0.45, linewidth=0, label=f"{name}: {share:.0%}")
-    axes.axvline(
-        risk.threshold(model.setting.p, model.inputs["age"]), color=INK, linestyle=":", label="threshold of control"
-    )
+    threshold = risk.threshold(model.setting.p, model.inputs["age"])
+    axes.axvline(threshold, color=INK, linestyle=":", label="threshold of control")
     axes.set(title=f"The first quarter on {option}", xlabel="SBP, mmHg", ylabel="Patients, % per mmHg", ylim=(0, None))
-    axes.legend()
+    key(figure, {}, marks=[*axes.collections, *axes.lines])
     return Chart(figure, table, "One quarter splits the cohort in two, and each part is carried forward as a Normal.")
 
 
 @styled
 def cohort(model: Model, trace: pd.DataFrame) -> Chart:
-    years = trace[trace.phase == "lifetime"]
-    # Those who left early enter up to three quarters ahead of the rest: each is counted in the same year of age.
-    age = model.inputs["age"] + np.ceil(years.start)
-    table = 100 * years.groupby(
-        [age.rename("age"), years.state.str.split(",").str[0]], sort=False
-    ).cohort.sum().unstack(fill_value=0)
-    table = table.sort_index().loc[model.inputs["age"] + np.ceil(years.period.max() / 4) :]
-    table = table[sorted(table, key=lambda state: state != "Well")]
-    figure, axes = canvas(model, 3.5)
+    switching, later = trace[trace.phase == "switching"], trace[trace.phase == "lifetime"]
+    times = np.union1d(switching.start, later.start[later.period == switching.period.max()])
+    table = switching.groupby("start").cohort.sum().reindex(times, fill_value=0).to_frame("Well")
+    # Those who leave after an event count their years from that quarter, so they are read between their own steps.
+    for _, entrants in later.groupby("period"):
+        states = entrants.state.str.split(",").str[0]
+        shares = entrants.groupby([entrants.start, states]).cohort.sum().unstack(fill_value=0)
+        for state in shares:
+            table[state] = table.get(state, 0) + np.interp(times, shares.index, shares[state], left=0)
+    table = 100 * table.set_axis(pd.Index(model.inputs["age"] + times, name="age"))
+    figure, axes = canvas(model)
     axes.stackplot(table.index, table.T, labels=table.columns, colors=COLOURS[5:6] + COLOURS[:5])
     axes.set(xlabel="Age, years", ylabel="Starting cohort, %", ylim=(0, 100), xmargin=0)
-    axes.legend()
-    return Chart(
-        figure, table, "The cohort's states after the switching year. The white area above is those who have died."
-    )
+    key(figure, {}, 6, axes.collections)
+    return Chart(figure, table, "The cohort's states at the start of each step. The white area is those who have died.")
+
+
+def replicates(tree: Tree) -> bool:
+    """Whether the thesis's own results belong on a figure of this tree."""
+    return isinstance(tree, Model) and tree.inputs.structure == "thesis" and comparable(tree)
+
+
+def _landmarks(exact: Solution) -> dict[str, int]:
+    """The policies to mark, of those that the rules allow."""
+    tree, marks = exact.tree, {"best": exact.table.index[0]}
+    if isinstance(tree, Model):
+        with suppress(InputError):
+            marks["guideline"] = tree.guideline()
+        if replicates(tree):
+            with suppress(InputError):
+                marks["the thesis's best"] = tree.space.number(in_our_names(tree, thesis_best()))
+    return marks
 
 
 @styled
 def ranking(exact: Solution) -> Chart:
-    model, table = exact.tree, exact.table[["sequence", "first_line", "net_benefit"]]
-    figure, (left, right) = canvas(model, 4, columns=2, sharey=True, width_ratios=[2, 1])
-    left.scatter(
-        table.index, table.net_benefit, 3, table.first_line.map(class_colours(model)), linewidths=0, rasterized=True
-    )
+    tree, table = exact.tree, exact.table[["sequence", "first_line", "net_benefit"]]
+    figure, (left, right) = canvas(tree, 4, columns=2, sharey=True, width_ratios=[2, 1])
+    colours, area = table.first_line.map(class_colours(tree)), np.clip(3000 / len(table), 3, 20)
+    left.scatter(table.index, table.net_benefit, area, colours, linewidths=0, rasterized=len(table) > 10_000)
     right.plot(np.arange(len(table)) + 1, table.net_benefit, color=INK)
-    marks = {"best": table.index[0], "guideline": model.guideline()}
-    marks |= dict(
-        zip(["the thesis's best"], table.index[table.sequence == in_our_names(model, thesis_best())], strict=False)
-    )
-    for (name, number), marker in zip(marks.items(), "*Ds", strict=False):
-        rank, style = (
-            table.index.get_loc(number) + 1,
-            {"marker": marker, "color": INK, "fillstyle": "none", "linestyle": "", "markersize": 8},
-        )
-        left.plot(number, table.net_benefit[number], **style)
-        right.plot(rank, table.net_benefit[number], label=f"{name}: rank {rank:,}", **style)
+    for (name, number), marker in zip(_landmarks(exact).items(), "oDs", strict=False):
+        rank = table.index.get_loc(number) + 1
+        ring = {"color": INK, "fillstyle": "none", "markersize": 8}
+        left.plot(number, table.net_benefit[number], marker, label=f"{name}: rank {rank:,}", **ring)
+        right.plot(rank, table.net_benefit[number], marker, **ring)
     left.set(title="By policy number", xlabel="Policy number", ylabel="Net benefit, GBP per patient")
-    right.set(title="By rank", xlabel="Rank", xscale="log")
-    right.legend(loc="lower left")
-    plain_numbers(left.yaxis, right.xaxis)
-    class_key(figure, model)
-    return Chart(figure, table, f"All {len(table):,} sequences, coloured by their first drug.")
+    left.locator_params("x", integer=True, nbins=6)
+    right.set(title="By rank", xlabel="Rank", xscale="log" if len(table) >= 10 else "linear")
+    style.plain_numbers(left.xaxis, left.yaxis, right.xaxis)
+    class_key(figure, tree, table.first_line, left.lines)
+    return Chart(figure, table, f"All {style.counted(len(table), 'sequence')}, coloured by their first drug.")
 
 
 @styled
 def sequences(exact: Solution, count: int = 8) -> Chart:
-    model, table = exact.tree, exact.table.head(count)[["sequence", "first_line", "net_benefit"]]
-    figure, axes = canvas(model, 3.2)
-    behind = table.net_benefit.max() - table.net_benefit
-    axes.bar_label(
-        axes.barh(table.sequence, behind, color=table.first_line.map(class_colours(model))), fmt="{:,.0f}", padding=3
-    )
-    age, sex, sbp = (model.inputs[name] for name in ("age", "sex", "sbp_mean"))
-    axes.set(title=f"Age {age:g}, {sex}, SBP {sbp:g} mmHg, {model.wtp:,.0f} GBP per QALY")
-    axes.set(xlabel="Behind the best, GBP per patient", yinverted=True, xlim=(0, None))
-    class_key(figure, model)
+    tree, table = exact.tree, exact.table.head(count)[["sequence", "first_line", "net_benefit"]]
+    labels = [fill(sequence, 70) for sequence in table.sequence]
+    lines = 1 + max(label.count("\n") for label in labels)
+    figure, axes = canvas(tree, 1.4 + len(table) * (0.08 + 0.16 * lines))
+    behind = (table.net_benefit.max() - table.net_benefit).round(6)
+    bars = axes.barh(range(len(table)), behind, tick_label=labels, color=table.first_line.map(class_colours(tree)))
+    axes.bar_label(bars, fmt=money, padding=3)
+    axes.set(title=f"At {money(tree.wtp)} GBP per QALY", xlabel="Behind the best, GBP per patient")
+    axes.set(xlim=(0, 1.15 * behind.max() or 1), ylim=(len(table) - 0.4, -0.6))
+    axes.locator_params("x", nbins=5)
+    style.plain_numbers(axes.xaxis)
+    class_key(figure, tree, table.first_line)
     return Chart(figure, table, "The best sequences, coloured by their first drug.")
-
-
-@styled
-def tornado(model: Model, table: pd.DataFrame, title: str, count: int = 12) -> Chart:
-    top, base = table.head(count), table.base.iloc[0]
-    labels = [f"{name} [{row.status}]  {row.low:.3g} to {row.high:.3g}" for name, row in top.iterrows()]
-    figure, axes = canvas(model, 4.2)
-    for end, colour, shift in (("low", COLOURS[5], -0.18), ("high", COLOURS[1], 0.18)):
-        axes.barh(np.arange(len(top)) + shift, top[f"at_{end}"] - base, 0.36, left=base, color=colour)
-    axes.axvline(0, color=INK, linestyle=":")
-    axes.set_yticks(range(len(top)), labels)
-    axes.set(title=title, xlabel="Advantage in net benefit, GBP per patient", yinverted=True)
-    plain_numbers(axes.xaxis)
-    key(figure, {"input at its lower limit": COLOURS[5], "input at its upper limit": COLOURS[1]})
-    return Chart(
-        figure,
-        table,
-        "The inputs that move the advantage most, each with its status. Left of the dotted line it is lost.",
-    )
-
-
-@styled
-def openings(model: Model, table: pd.DataFrame) -> Chart:
-    figure, axes = canvas(model, 4.4)
-    (row, ages), (column, sbps) = pd.factorize(table.age), pd.factorize(table.sbp_mean)
-    tiles = axes.bar(column, 0.95, 0.97, row - 0.475, color=table.first_line.map(class_colours(model)))
-    texts = [
-        f"{fill(opening, 11)}\n+{lead:,.0f}" for opening, lead in zip(table.opening, table.lead.fillna(0), strict=True)
-    ]
-    axes.bar_label(tiles, texts, label_type="center", color="white", size=8, weight="bold", in_layout=False)
-    axes.set_xticks(range(len(sbps)), sbps)
-    axes.set_yticks(range(len(ages)), ages)
-    axes.set(
-        xlabel="Mean starting SBP, mmHg",
-        ylabel="Age, years",
-        xlim=(-0.5, len(sbps) - 0.5),
-        ylim=(-0.5, len(ages) - 0.5),
-    )
-    axes.spines[:].set_visible(False)
-    class_key(figure, model)
-    return Chart(
-        figure, table, "The best first two lines by age and SBP, with the lead in GBP over the best other first drug."
-    )

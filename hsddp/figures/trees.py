@@ -1,137 +1,180 @@
-"""Trees: of health states, of a plan's options, and of a set of sequences."""
+"""Trees: of health states, of a plan's options, and of a set of sequences. Positions are in inches."""
 
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from matplotlib.patches import Rectangle
 
 from hsddp.exact import Solution
-from hsddp.figures.style import GREY, INK, Chart, canvas, class_colours, class_key, counted, styled
+from hsddp.figures import style
+from hsddp.figures.style import (
+    GREY,
+    INK,
+    MOST_PERIODS_DRAWN,
+    Chart,
+    counted,
+    inches,
+    money,
+    sheet,
+    short,
+    styled,
+    write,
+)
 from hsddp.hypertension.model import Model
+from hsddp.methods import MARGIN
+from hsddp.plumbing.kinds import read
 from hsddp.results import Run
+from hsddp.tree import Tree
+
+HEADING = 0.3  # the height of the columns' headings
+TILE = 0.2
 
 
-def _place(history: int) -> tuple[int, float]:
-    period = history.bit_length() - 1
-    return period, 1 - (history - 2**period + 0.5) / 2**period
+class _Tiles:
+    """Options as their classes' coloured tiles: side by side, or one above another where names are long."""
+
+    def __init__(self, tree: Tree, options: Iterable[str]) -> None:
+        self.tree, self.colours = tree, style.class_colours(tree)
+        self.drugs = {option: option.split("+") if isinstance(tree, Model) else [option] for option in options}
+        self.widths = {drug: inches(short(drug), 9) + 0.12 for drugs in self.drugs.values() for drug in drugs}
+        side_by_side = max(sum(self.widths[drug] for drug in drugs) for drugs in self.drugs.values())
+        self.stacked = side_by_side > 1.4
+        self.width = max(self.widths.values()) if self.stacked else side_by_side
+        self.height = TILE * max(map(len, self.drugs.values())) if self.stacked else TILE
+
+    def draw(self, axes: Any, x: float, y: float, option: str) -> float:
+        """Centre an option on a point, and give its lower edge."""
+        drugs = self.drugs[option]
+        widths = [self.widths[drug] for drug in drugs]
+        for index, drug in enumerate(drugs):
+            if self.stacked:
+                width = max(widths)
+                left, top = x - width / 2, y + TILE * (index - len(drugs) / 2)
+            else:
+                width = widths[index]
+                left, top = x - sum(widths) / 2 + sum(widths[:index]), y - TILE / 2
+            colour = self.colours[drug]
+            axes.add_artist(Rectangle((left, top), width, TILE, facecolor=colour, edgecolor="white", in_layout=False))
+            write(axes, left + width / 2, top + TILE / 2, short(drug), size=9, color=style.ink_on(colour))
+        return top + TILE
+
+    def key(self, figure: Any) -> None:
+        if isinstance(self.tree, Model):
+            style.class_key(figure, self.tree, self.widths)
 
 
-def _branches(axes: Any, end: int) -> None:
-    for history in range(2, end):
-        (x0, y0), (x1, y1) = _place(history // 2), _place(history)
-        axes.plot([x0, x1], [y0, y1], "-" if history % 2 else "--", color=GREY, linewidth=1, zorder=0)
-    axes.axis("off")
+def _branches(axes: Any, histories: Iterable[int], column: float, height: float) -> dict[int, tuple[float, float]]:
+    """Join each history to the one before, by right angles that pass clear of the labels. Give their places."""
+    places = {}
+    for history in histories:
+        period = (history + 1).bit_length() - 1
+        x, y = (period + 0.5) * column, HEADING + height * (history + 1.5 - 2**period) / 2**period
+        places[history] = x, y
+        if history:
+            _join(axes, places[(history - 1) // 2], (x, y), "--" if history % 2 else "-")
+    return places
 
 
-def _option(axes: Any, model: Model, x: float, y: float, option: str, note: str = "") -> None:
-    """An option as a row of its classes' coloured tiles."""
-    colours = class_colours(model)
-    drugs = [option] if option in colours else option.split("+")
-    widths = np.array([7 + 7 * len(drug) for drug in drugs])
-    for drug, offset in zip(drugs, widths.cumsum() - widths / 2 - widths.sum() / 2, strict=True):
-        tile = {"boxstyle": "square,pad=0.35", "facecolor": colours[drug], "edgecolor": "white"}
-        axes.annotate(
-            drug,
-            (x, y),
-            (offset, 0),
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            color="white",
-            weight="bold",
-            bbox=tile,
-        )
-    blank = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-    axes.annotate(
-        note, (x, y), (0, -10), textcoords="offset points", ha="center", va="top", size=7, color=INK, bbox=blank
-    )
+def _join(axes: Any, start: tuple[float, float], end: tuple[float, float], line: str = "-") -> None:
+    xs, ys = zip(start, end, strict=True)
+    axes.plot(xs, ys, line, drawstyle="steps-mid", color=GREY, linewidth=1, zorder=0, in_layout=False)
+
+
+def periods_drawn(tree: Tree) -> tuple[int, str]:
+    """How many periods a figure of every history can hold, and words to add if that is not all."""
+    periods = min(tree.space.periods, MOST_PERIODS_DRAWN)
+    return periods, f" (the first {periods} of {tree.space.periods} periods)" if periods < tree.space.periods else ""
 
 
 @styled
-def state_space(model: Model) -> Chart:
-    space = model.space
-    figure, (top, bottom) = canvas(
-        model, 3 + 0.22 * 2**space.periods, 2, sharex=True, height_ratios=[2**space.periods + 2, 6]
-    )
-    _branches(top, 2 ** (space.periods + 1))
-    for history in range(1, 2 ** (space.periods + 1)):
-        success = history > 1 and history % 2
-        box = {"boxstyle": "round,pad=0.2", "facecolor": INK if success else "white", "edgecolor": INK}
-        top.text(
-            *_place(history),
-            space.histories[history - 1],
-            ha="center",
-            va="center",
-            size=8,
-            color="white" if success else INK,
-            bbox=box,
-        )
+def state_space(model: Tree) -> Chart:
+    space, (periods, partly) = model.space, periods_drawn(model)
+    names = {option: option if option == short(option) else style.parted(option) for option in space.options}
+    listed = ["\n".join(names[option] for option in options) for options in space.search_spaces[: periods + 1]]
+    column, height = max(1.5, max(map(inches, listed)) + 0.2), 0.22 * 2**periods
+    lists = 0.45 + 0.14 * len(listed[-1].splitlines())
+    figure, axes = sheet(model, column * (periods + 1), HEADING + height + lists)
+    for history, place in _branches(axes, range(2 ** (periods + 1) - 1), column, height).items():
+        colour = INK if history and history % 2 == 0 else "white"
+        box = {"boxstyle": "round,pad=0.2", "facecolor": colour, "edgecolor": INK}
+        write(axes, *place, space.histories[history], color=style.ink_on(colour), bbox=box)
+    for t, options in enumerate(listed):
+        x, y = (t + 0.5) * column, HEADING + height + 0.25
+        write(axes, x, 0.1, f"HS{t + 1}: {counted(2**t, 'state')}", size=9)
+        write(axes, x, y, f"SS{t + 1}: {counted(len(space.search_spaces[t]), 'option')}", size=9)
+        write(axes, x, y + 0.15, options, va="top")
+    axes.set(title=f"Health states and options by period{partly}")
+    if isinstance(model, Model):
+        classes = ";  ".join(f"{each}: {name}" for each, name in model.inputs.names.items())
+        figure.supxlabel(classes, size=8, wrap=True)
+
     rows = []
-    for t, (states, options) in enumerate(zip(space.health_spaces, space.search_spaces, strict=True)):
-        top.text(t, 1.04, f"HS{t + 1}: {counted(len(states), 'state')}", ha="center", weight="bold")
-        bottom.text(t, 1, f"SS{t + 1}: {len(options)} options", ha="center", va="top", weight="bold")
-        listed = "\n".join("   ".join(options[first : first + 2]) for first in range(0, len(options), 2))
-        bottom.text(t, 0.84, listed, ha="center", va="top", size=8, linespacing=1.4)
-        rows += [(f"HS{t + 1}", ",".join(map(str, state))) for state in states] + [
-            (f"SS{t + 1}", each) for each in options
-        ]
-    top.set(xlim=(-0.5, space.periods + 0.5), ylim=(0, 1.08))
-    bottom.axis("off")
-    figure.supxlabel("     ".join(f"{each}: {name}" for each, name in model.inputs.names.items()), size=8)
-    caption = "Health states and options by period. 1 (white, dashed) is Failure and 2 (black) is Success."
+    for t, (states, choices) in enumerate(zip(space.health_spaces, space.search_spaces, strict=True), 1):
+        rows += [(f"HS{t}", ",".join(map(str, state))) for state in states]
+        rows += [(f"SS{t}", option) for option in choices]
+    caption = f"Health states and options by period{partly}. 1 (white, dashed) is Failure and 2 (black) is Success."
     return Chart(figure, pd.DataFrame(rows, columns=["space", "member"]), caption)
 
 
 @styled
 def policy_tree(result: Run | Solution) -> Chart:
-    """The first seed's learned policy, or the adaptive optimum."""
-    model, periods = result.tree, result.tree.space.periods
+    """The first seed's learned policy, or the adaptive optimum. Histories that nobody reaches are left out."""
+    tree, (periods, partly) = result.tree, periods_drawn(result.tree)
     if isinstance(result, Run):
-        plan, title = (
-            result.policy.drop(columns="q"),
-            f"Learned policy, seed {result.settings['seed']}: regret {result.table.regret.iloc[0]:,.0f} GBP",
-        )
+        title = f"Learned policy, seed {result.settings['seed']}: regret {money(result.table.regret.iloc[0])} GBP"
     else:
-        plan, title = model.describe(result.plan), f"The adaptive optimum: {result.optimum:,.0f} GBP"
-    figure, axes = canvas(model, 1.6 + 0.25 * 2**periods)
-    _branches(axes, 2**periods)
-    for history, (label, option, reach) in enumerate(plan.itertuples(), 1):
-        _option(axes, model, *_place(history), option, f"{label}: {reach:.0%} of patients")
+        title = f"The adaptive optimum: {money(result.optimum)} GBP"
+    plan = tree.describe(result.plan)
+    shown = plan.reset_index().head(2**periods - 1)
+    shown = shown[shown.reach > 0]
+    tiles = _Tiles(tree, shown.option)
+    column, height = max(tiles.width + 0.4, 1.7), (tiles.height + 0.32) * 2 ** (periods - 1)
+    figure, axes = sheet(tree, column * periods, HEADING + height + 0.1)
+    places = _branches(axes, shown.index, column, height)
+    for history, label, option, reach in shown.itertuples():
+        x, y = places[history]
+        bottom = tiles.draw(axes, x, y, option)
+        share = f"{reach:.0%}" if reach > 0.005 else "<1%"
+        write(axes, x, bottom + 0.1, f"{label}: {share} of patients", size=7)
     for t in range(periods):
-        axes.text(t, 1.02, f"Months {3 * t + 1} to {3 * t + 3}", ha="center", color=INK)
-    axes.set(xlim=(-0.4, periods - 0.6), ylim=(-0.03, 1.08), title=title)
-    class_key(figure, model)
-    return Chart(figure, plan, f"{title}. Dashed lines lead up after Failure, solid lines down after Success.")
+        heading = f"Months {3 * t + 1} to {3 * t + 3}" if isinstance(tree, Model) else f"Period {t + 1}"
+        write(axes, (t + 0.5) * column, 0.15, heading, size=9)
+    axes.set(title=title + partly)
+    tiles.key(figure)
+    return Chart(figure, plan, f"{title}{partly}. Dashed lines lead up after Failure, solid lines down after Success.")
 
 
 @styled
 def sequence_tree(exact: Solution, margin: float, most: int = 16) -> Chart:
-    model, near = exact.tree, exact.near_optimal(margin)
-    shown = near.head(most).sort_index()
-    figure, axes = canvas(model, 1.4 + 0.42 * len(shown))
-    lines, rows = [tuple(each.split(" > ")) for each in shown.sequence], {}
-    for start in sorted(
-        {each[: t + 1] for each in lines for t in range(len(each))}, key=lambda each: (len(each), each)
-    ):
-        rows[start] = -fmean([row for row, each in enumerate(lines) if each[: len(start)] == start])
-        if len(start) > 1:
-            axes.plot([len(start) - 1, len(start)], [rows[start[:-1]], rows[start]], color=GREY, linewidth=1, zorder=0)
-        _option(axes, model, len(start), rows[start], start[-1])
-    for row, (number, benefit) in enumerate(shown.net_benefit.items()):
-        behind = exact.best.net_benefit - benefit
-        axes.text(
-            model.space.periods + 0.35,
-            -row,
-            f"policy {number}: " + (f"{behind:,.0f} GBP behind" if behind else "best"),
-            va="center",
-        )
-    for t in range(model.space.periods):
-        axes.text(t + 1, 0.7, f"Line {t + 1}", ha="center")
-    title = f"{counted(len(near), 'sequence')} within {margin:,.0f} GBP of the best" + f": the top {most}" * (
-        len(near) > most
-    )
-    axes.set(xlim=(0.6, model.space.periods + 1.7), ylim=(0.4 - len(shown), 1.1), title=title)
-    axes.axis("off")
-    class_key(figure, model)
+    tree, periods, near = exact.tree, exact.tree.space.periods, exact.near_optimal(margin)
+    shown = near.head(most)
+    lines = {number: tuple(tree.space.policies[number - 1]) for number in shown.index}
+    shown = shown.loc[sorted(lines, key=lines.__getitem__)]  # so that branches do not cross
+    sequences = [tuple(tree.space.named(list(lines[number]))) for number in shown.index]
+    tiles = _Tiles(tree, [option for sequence in sequences for option in sequence])
+    column, row = max(tiles.width + 0.3, 4.8 / periods), tiles.height + 0.14
+    figure, axes = sheet(tree, column * periods + 2.3, HEADING + row * len(shown))
+
+    places: dict[tuple[str, ...], tuple[float, float]] = {}
+    for t in range(periods):
+        x = (t + 0.5) * column
+        write(axes, x, 0.15, f"Line {t + 1}", size=9)
+        for opening in dict.fromkeys(sequence[: t + 1] for sequence in sequences):
+            middle = fmean(index for index, sequence in enumerate(sequences) if sequence[: t + 1] == opening)
+            places[opening] = x, HEADING + row * (middle + 0.5)
+            tiles.draw(axes, *places[opening], opening[-1])
+            if t:
+                _join(axes, places[opening[:-1]], places[opening])
+    for sequence, (number, benefit) in zip(sequences, shown.net_benefit.items(), strict=True):
+        behind = round(exact.best.net_benefit - benefit, 6)
+        standing = f"{money(behind)} GBP behind" if behind else "best"
+        write(axes, column * periods, places[sequence][1], f"policy {number}: {standing}", ha="left", size=9)
+
+    title = f"{counted(len(near), 'sequence')} within {money(read('margin', margin, MARGIN))} GBP of the best"
+    if len(near) > most:
+        title += f": the top {most}"
+    axes.set(title=title)
+    tiles.key(figure)
     return Chart(figure, shown[["sequence", "net_benefit"]], f"{title}. A patient moves right on each Failure.")
