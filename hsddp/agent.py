@@ -1,6 +1,5 @@
 """Set the loop up for a tree. Most switches change only what the loop is given, and need no branch in it."""
 
-from collections import namedtuple
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -11,14 +10,13 @@ from hsddp import qlearning
 from hsddp.methods import MOST_STEPS, Schedule
 from hsddp.plumbing.generator import seeded
 from hsddp.plumbing.kinds import InputError
+from hsddp.qlearning import Memory, Switches, World
 from hsddp.qrows import ROW, as_sets
 from hsddp.space import EVENT, FAILURE, Space
 from hsddp.tree import Tree
 
 CHUNK = 16_000  # cases between looks at Ctrl-C, and whose schedules are made at once: few enough to stay in cache
-
-Switches = namedtuple("Switches", "periods zero penalty expected gamma by_visits multi_step backward censor")
-Memory = namedtuple("Memory", "rows path windows streams")  # what one seed carries from case to case
+AHEAD = 32  # chunks, which last the loop some 30 ms
 
 
 class Agent:
@@ -28,7 +26,9 @@ class Agent:
         self.settings, cases = settings, settings["cases"]
         self.tree = tree.unruled() if settings["infeasible"] == "end" else tree
         space, (probability, reward) = self.tree.space, _experience(self.tree, settings["reward"])
-        self.world = _nodes(space, settings), _pairs(space, probability, reward), _weights(space.periods, settings)
+        self.world = World(
+            _nodes(space, settings), _pairs(space, probability, reward), _weights(space.periods, settings)
+        )
         self.on = Switches(
             periods=tree.space.periods,
             zero=settings["infeasible"] == "zero",
@@ -42,17 +42,15 @@ class Agent:
         )
         self.exploration = _chunks("exploration", settings["exploration"], qlearning.EXPLORATION, cases)
         self.step_size = _chunks("step_size", settings["step_size"], qlearning.STEP_SIZE, cases)
-        if self.on.by_visits:  # an entry may have had any number of visits, so the table is needed whole
-            self.by_visits = np.empty(cases)
-            for first in range(0, cases, CHUNK):
-                self.by_visits[first : first + CHUNK] = self.step_size(first)[: cases - first]
+        # An entry may have had any number of visits so far, so their step sizes are kept as they are reached.
+        self.by_visits, self.tabulated = np.empty(cases if self.on.by_visits else 0), 0
         self.start = 0.0 if settings["start"] == "zero" else settings["start"]
         if self.start == "optimistic":
             self.start = _largest_total(space, reward)
 
     def memory(self, seed: int) -> Memory:
         """Fresh tables, and the seed's own stream of random numbers."""
-        rows = np.zeros(self.world[0]["row"].max() + 1, ROW)
+        rows = np.zeros(self.world.nodes["row"].max() + 1, ROW)
         rows["q"] = self.start
         windows = np.zeros(-(-self.settings["cases"] // qlearning.WINDOW), qlearning.TALLY)
         return Memory(rows, np.zeros(self.on.periods + 1, qlearning.STEP), windows, seeded(seed))
@@ -61,9 +59,17 @@ class Agent:
         """Learn from case `done` + 1 up to `until` or the end of a chunk, and give the number of cases done by then."""
         first = done - done % CHUNK
         part = slice(done - first, min(until - first, CHUNK))
+        if self.tabulated <= first < len(self.by_visits):
+            self.by_visits[first : first + CHUNK] = self.step_size(first)[: len(self.by_visits) - first]
+            self.tabulated = max(self.tabulated, first + CHUNK)
         step_size = self.by_visits if self.on.by_visits else self.step_size(first)[part]
-        qlearning.run_cases(self.world, memory, self.on, done, self.exploration(first)[part], step_size)
+        qlearning.run_cases(self.world, memory, self.on, self.exploration(first)[part], step_size, done)
         return first + part.stop
+
+    def look_ahead(self, done: int) -> None:
+        """Make the schedules that come after case `done`, so that the loop need not wait for them."""
+        for first in range(done - done % CHUNK, self.settings["cases"], CHUNK)[1:AHEAD]:
+            self.exploration(first), self.step_size(first)
 
 
 def row_of(space: Space, rows: str) -> np.ndarray:

@@ -111,6 +111,8 @@ def test_other_variables_are_no_parameters(anyone, tmp_path):
     expected = anyone.run(), contents(tmp_path)
     assert "100 cases at 60." in expected[0]
     anyone.cells["mine"] = "gamma, steps, age = 'my own', [1], 75"
+    anyone.cells["plot"] = "# Parameters\nwidth = 3"
+    assert anyone.run("plot", "answer") in expected[0]
     assert anyone.run("mine", *CELLS) == expected[0]
     assert anyone.run("setup", "parameters", "mine", "start", "work", "figure", "answer") == expected[0]
     assert anyone.run("mine", "start", "work", "figure", "mine", "answer") == expected[0]  # "work" reused `target`
@@ -192,6 +194,15 @@ def test_a_refused_start_leaves_nothing_to_conclude_from(person):
     person.run("parameters", "start")
     assert "run all cells" in person.run("answer")
     assert "parameters cell has not run" in person.run("setup", "start")
+
+
+def test_a_parameters_cell_that_fails_is_not_half_used(anyone):
+    anyone.run()
+    anyone.type("sex = female")
+    assert "NameError" in anyone.run("parameters")
+    assert "has not run to its end" in anyone.run("start")
+    anyone.cells["parameters"] = anyone.cells["parameters"].replace("female", "'female'")
+    assert "Women of 60" in anyone.run("parameters", "start", "work", "answer")
 
 
 def test_rerunning_cells_with_nothing_changed_is_no_fault(anyone, tmp_path):
