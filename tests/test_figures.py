@@ -58,6 +58,7 @@ def every_figure(tree):
 
 
 def words(chart):
+    chart.figure.draw_without_rendering()
     return "\n".join(text.get_text() for text in chart.figure.findobj(Text))
 
 
@@ -111,9 +112,10 @@ def test_the_cohort_is_those_who_have_not_died(policy, settings):
     assert alive.index[0] == 60
     assert model.inputs["final_age"] - 1 <= alive.index[-1] < model.inputs["final_age"]
     length = np.where(trace.phase == "switching", 0.25, 1)
-    for age in alive.index[:-1]:
+    for age in alive.index:
+        tolerance = 1e-6 if age < model.inputs["final_age"] - 0.75 else 0.01
         elapsed = np.clip((age - trace.age) / length, 0, 1)
-        assert alive[age] == pytest.approx(100 - 100 * elapsed @ trace.deaths, abs=1e-6)
+        assert alive[age] == pytest.approx(100 - 100 * elapsed @ trace.deaths, abs=tolerance)
 
 
 def test_a_method_keeps_its_colour():

@@ -30,7 +30,7 @@ HOUSE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "savefig.dpi": 110,
+    "figure.dpi": 110,
     "axes.prop_cycle": f"cycler(color={COLOURS})",
 }
 IN_ANY_STYLE = {
@@ -82,7 +82,7 @@ def _style(variables: Any = os.environ) -> list[Any]:
             raise unknown("figure style or file", name, ["matplotlibrc", *matplotlib.style.available])
     own.pop("backend", None)
     if dpi := variables.get("HSDDP_FIGURE_DPI"):
-        own["savefig.dpi"] = read("the figures' dpi", dpi, DPI)
+        own["figure.dpi"] = own["savefig.dpi"] = read("the figures' dpi", dpi, DPI)
     return ["default", HOUSE | own | IN_ANY_STYLE]
 
 
@@ -118,7 +118,7 @@ class Chart:
         with matplotlib.style.context(self.style):
             figure = self._shown
             if size is not None:
-                figure = _resized(self.figure, *_size(size))
+                figure = _resized(self.figure, *_size(size), dpi)
             png = self.png if dpi is None and size is None else _png(figure, dpi)
             pdf = _saved(figure, format="pdf", dpi=dpi, metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"]))
         return {f"{name}.png": png, f"{name}.pdf": pdf, f"{name}.csv": csv_bytes(self.data)}
@@ -138,10 +138,10 @@ def styled(draw: Callable[P, Chart]) -> Callable[P, Chart]:
     return in_style
 
 
-def _size(size: Any) -> list[float]:
+def _size(size: Any) -> tuple[float, float]:
     if not isinstance(size, tuple | list) or len(size) != 2:
         raise InputError(f"size must be (width, height) in inches, not {size!r}")
-    return [read("each side of size, in inches,", side, INCHES) for side in size]
+    return read("size's width in inches", size[0], INCHES), read("size's height in inches", size[1], INCHES)
 
 
 def _saved(figure: Figure, **options: Any) -> bytes:
@@ -159,12 +159,12 @@ def _png(figure: Figure, dpi: float | None = None) -> bytes:
     return _saved(figure, format="png", dpi=dpi, metadata={"Software": None})
 
 
-def _resized(original: Figure, width: float, height: float) -> Figure:
+def _resized(original: Figure, width: float, height: float, dpi: float | None = None) -> Figure:
     """A copy at another size. Its text shrinks only as far as it must, to fit as well as the original's."""
     allowed = len(collisions(copy.deepcopy(original)))
     for scale in (1, 0.9, 0.8, 0.7, 0.6, 0.5):
         figure = copy.deepcopy(original)
-        figure.set_size_inches(width, height)
+        figure.set(size_inches=(width, height), dpi=dpi or original.dpi)  # small text's width varies with dpi
         for text in figure.findobj(Text):
             text.set_fontsize(max(scale * float(text.get_fontsize()), SMALLEST_TEXT))
         with warnings.catch_warnings(action="ignore"):  # of a layout that fails, which the collisions show too

@@ -46,6 +46,7 @@ def cohort(model: Model, trace: pd.DataFrame) -> Chart:
     times = np.union1d(switching.start, later.start[later.period == switching.period.max()])
     table = switching.groupby("start").cohort.sum().reindex(times, fill_value=0).to_frame("Well")
     # Those who leave after an event count their years from that quarter, so they are read between their own steps.
+    # The trace holds no shares at the horizon, so within their last step they stay as they began it.
     for _, entrants in later.groupby("period"):
         states = entrants.state.str.split(",").str[0]
         shares = entrants.groupby([entrants.start, states]).cohort.sum().unstack(fill_value=0)

@@ -56,7 +56,7 @@ def write(axes: Any, x: float, y: float, text: str, **style: Any) -> None:
 @lru_cache(4096)
 def inches(text: str, size: float = 8) -> float:
     """The width of a text's longest line."""
-    font = FontProperties("DejaVu Sans", size=size)
+    font = FontProperties(family="DejaVu Sans", size=size)
     return max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n")) / 72
 
 
