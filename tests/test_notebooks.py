@@ -70,7 +70,7 @@ def test_is_committed_whole_and_clean(notebook):
     assert set(nbformat.read(notebook, 4).metadata) == {"kernelspec", "language_info"}
     assert all(set(cell.metadata) <= {"tags"} for cell in cells)
     answer = json.loads((FIGURES / f"{notebook.name[:2]}_answer.json").read_bytes())
-    assert outputs[-1].data["text/markdown"] == answer["text"]
+    assert outputs[-2].data["text/markdown"] == answer["text"]
     shown = [base64.b64decode(output.data["image/png"]) for output in outputs if "image/png" in output.get("data", {})]
     assert shown == [(FIGURES / f"{stem}.png").read_bytes() for stem in answer["figures"]]
 

@@ -32,7 +32,7 @@ class _Prose(string.Formatter):
     def format_field(self, value: Any, spec: str) -> str:
         if isinstance(value, str):
             return f"`{value.replace('`', '')}`"
-        if spec.isalpha():  # {seeds:seed} gives "20 seeds"
+        if spec.isalpha() and len(spec) > 1:  # {seeds:seed} gives "20 seeds"
             return counted(value, spec)
         return "unknown" if value != value else format(value, re.sub(r"^(\+?)", r"\1z", spec or ",.0f"))
 
