@@ -15,7 +15,6 @@ import matplotlib.style
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.transforms import Bbox
 
 from hsddp.plumbing.files import csv_bytes, write_whole
 from hsddp.plumbing.kinds import InputError, Number, present, read, unknown
@@ -185,5 +184,5 @@ def collisions(figure: Figure) -> list[str]:
     return [
         text.get_text()
         for text, box in zip(drawn, boxes, strict=True)
-        if box.count_overlaps(boxes) > 1 or Bbox.union([box, page]).size.sum() > page.size.sum()
+        if box.count_overlaps(boxes) > 1 or not all(page.contains(x, y) for x, y in box.corners())
     ]

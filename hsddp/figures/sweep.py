@@ -68,4 +68,4 @@ def sweep_summary(results: pd.DataFrame, parameters: list[str], title: str) -> C
             axes.margins(y=0.3)
         if y.endswith(FROM_ZERO):
             axes.set(ylim=(0, None))
-    return Chart(figure, results, title)
+    return Chart(figure, results, title, width=None)  # its panels set its width: a refusal would lose the results

@@ -152,7 +152,7 @@ def sequence_tree(exact: Solution, margin: float, most: int = 16) -> Chart:
     shown = near.head(most)
     lines = {number: tuple(tree.space.policies[number - 1]) for number in shown.index}
     shown = shown.loc[sorted(lines, key=lines.__getitem__)]  # so that branches do not cross
-    sequences = [tuple(tree.space.named(list(lines[number]))) for number in shown.index]
+    sequences = [tuple(tree.space.named(tree.space.policies[number - 1])) for number in shown.index]
     tiles = _Tiles(tree, [option for sequence in sequences for option in sequence])
     column, row = max(tiles.width + 0.3, 4.8 / periods), tiles.height + 0.14
     figure, axes = sheet(tree, column * periods + 2.3, HEADING + row * len(shown))
