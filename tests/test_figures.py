@@ -154,6 +154,11 @@ def test_saving_at_another_size_leaves_the_chart_as_it_was(tmp_path):
     assert chart.files("x") == figures.schedules(100).files("x")
 
 
+def test_labels_on_bars_follow_a_change_of_size():
+    run = hsddp.learn(problem(["SSRI", "CBT"], 2), cases=100)
+    assert pixels(figures.first_lines(run).files("x", dpi=100, size=(4, 2))["x.png"]) == (400, 200)
+
+
 @pytest.mark.parametrize("choice", [{"dpi": 0}, {"dpi": "fine"}, {"size": 3}, {"size": (90, 60)}, {"size": (2, 2)}])
 def test_a_bad_choice_writes_nothing(choice, tmp_path):
     with pytest.raises(InputError, match=next(iter(choice))):

@@ -159,7 +159,10 @@ def _png(figure: Figure, dpi: float | None = None) -> bytes:
 
 
 def _resized(original: Figure, width: float, height: float, dpi: float | None = None) -> Figure:
-    """A copy at another size. Its text shrinks only as far as it must, to fit as well as the original's."""
+    """A copy at another size. Its text shrinks only as far as it must, to fit as well as the original's.
+
+    Centre a label on a bar with `text`: those of `bar_label(label_type="center")` stay tied to the original's bars.
+    """
     allowed = len(collisions(copy.deepcopy(original)))
     for scale in (1, 0.9, 0.8, 0.7, 0.6, 0.5):
         figure = copy.deepcopy(original)

@@ -187,10 +187,10 @@ def first_lines(runs: Runs) -> Chart:
         ticks = [f"{n:,} (thesis: {short(theirs[n])})" if n in theirs else f"{n:,}" for n in shares.index]
         starts = shares.cumsum(axis=1) - shares
         for option in shares.columns[shares.any()]:
-            bars = axes.barh(ticks, 100 * shares[option], left=100 * starts[option], color=colours[option])
-            # A name goes on its bar only if it fits: the axes are at least 5 inches wide.
-            names = [short(option) if 5 * share > inches(short(option)) else "" for share in shares[option]]
-            axes.bar_label(bars, names, label_type="center", color=style.ink_on(colours[option]), size=8)
+            axes.barh(ticks, 100 * shares[option], left=100 * starts[option], color=colours[option])
+            for y, (start, share) in enumerate(zip(starts[option], shares[option], strict=True)):
+                if 5 * share > inches(short(option)):  # it fits on its bar: the axes are at least 5 inches wide
+                    write(axes, 100 * (start + share / 2), y, short(option), color=style.ink_on(colours[option]))
         axes.set(title=label, ylabel="Cases", xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5))
     axes.set(xlabel="Seeds that choose it first, %")
     table = pd.concat(parts, names=["run"])
