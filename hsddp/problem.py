@@ -68,7 +68,7 @@ class Problem(Tree):
         super().__init__(space, probability, payoff, wtp)
 
     def __repr__(self) -> str:
-        return f"{self.title}, with {len(self.space):,} sequences"
+        return f"{self.title} and {len(self.space):,} sequences"
 
     def solve(self) -> exact.Solution:
         """Value every sequence, and find the optimum that may adapt to the history of outcomes."""

@@ -25,7 +25,7 @@ class Tree:
     @property
     def title(self) -> str:
         """What the tree describes. Figures carry it."""
-        return f"A problem of {len(self.space.options)} options over {self.space.periods} periods"
+        return f"A {self.space.periods}-period problem with {len(self.space.options)} options"
 
     @property
     def heading(self) -> str:

@@ -115,7 +115,9 @@ def test_a_learner_that_never_explores_does_not_hang_on_an_infeasible_leader(inf
 
 def test_the_last_case_is_the_one_that_made_the_last_updates(thesis):
     for cases in range(50, 70):
-        before, after = (learn(thesis.changed(age=90), method="repaired", step_size=0.1, cases=n) for n in (cases, cases + 1))
+        before, after = (
+            learn(thesis.changed(age=90), method="repaired", step_size=0.1, cases=n) for n in (cases, cases + 1)
+        )
         changed = [(new - old).stack().loc[lambda x: x != 0] for old, new in zip(before.Q, after.Q, strict=True)]
         assert [key for each in changed for key in each.index] == list(zip(*after.last_case.T.values[:2], strict=True))
 

@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import run, write_study
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
@@ -16,6 +17,7 @@ import hsddp
 from hsddp import InputError, figures
 from hsddp.figures.chart import collisions
 from hsddp.inputs.folder import copy_inputs
+from hsddp.plumbing.files import HOME
 
 LONG = {"D": "thiazide diureti", "B": "beta blocker", "C": "calcium channels", "A": "ACE inhibitor"}
 
@@ -182,3 +184,15 @@ def test_a_bad_choice_configures_nothing(environment, choice):
     with pytest.raises(InputError, match=next(iter(choice))):
         figures.configure(**{"dpi": 300} | choice)
     assert dict(os.environ) == before
+
+
+def test_the_command_line_chooses_resolution_and_width_and_never_reuses_runs_made_otherwise(tmp_path):
+    shown = "study.show(hsddp.figures.schedules(100), 'picture')\nstudy.conclude('', periods_run=periods)"
+    notebook = write_study(tmp_path / "99_picture.ipynb", shown)
+    for flags, runs, pixels in (([], 1, 990), (["--dpi", 50, "--width", 7], 2, 350)):
+        done = run(tmp_path, "hsddp", "sweep", notebook, "-p", "periods", 1, "--out", "out", *flags)
+        assert done.returncode == 0, done.stderr
+        widths = [Image.open(path).width for path in tmp_path.glob("out/runs/*/figures/99_picture.png")]
+        assert len(widths) == runs and pixels in widths
+    refused = run(tmp_path, "hsddp", "reproduce", "01", "--dpi", 50, "--out", HOME)
+    assert refused.returncode == 2 and "would overwrite the committed figures" in refused.stderr

@@ -1,7 +1,6 @@
 """The model as its users see it: inputs in, a valued tree and its exact solution out."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -59,10 +58,13 @@ class Model(Tree):
 
     @cached_property
     def title(self) -> str:
-        others = self.edits.used.drop(["age", "sex", "sbp_mean"], errors="ignore")
-        edits = ", ".join(f"{name} = {used}" if len(used) < 30 else str(name) for name, used in others.items())
-        edited = f". Edited inputs: {textwrap.shorten(edits, 70, placeholder=' ...')}" if edits else ""
-        return self.inputs.population + edited
+        others = self.edits.used.drop(["age", "sex", "sbp_mean"], errors="ignore")  # the population gives those
+        if others.empty:
+            return self.inputs.population
+        named = [f"{name} = {used}" if len(used) < 24 else str(name) for name, used in others.items()]
+        shown = ["classes"] if "classes" in others else named[:2]
+        more = f" and {len(named) - len(shown)} more" if len(named) > len(shown) else ""
+        return f"{self.inputs.population}. Edited inputs: {', '.join(shown)}{more}"
 
     @property
     def heading(self) -> str:

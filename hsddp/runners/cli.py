@@ -61,6 +61,11 @@ def _parse(words: list[str] | None) -> argparse.Namespace:
     sub["sweep"].add_argument("--grid", metavar="FILE", help="parameters and their values, in YAML")
     sub["sweep"].add_argument("--out", required=True, metavar="DIR", help="run again with the same folder to resume")
     sub["sweep"].add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
+    for name in ("reproduce", "sweep"):
+        figures = sub[name].add_argument_group("the figures")
+        figures.add_argument("--dpi", metavar="X", help="their resolution, in dots per inch")
+        figures.add_argument("--width", metavar="X", help="their width, in inches")
+        figures.add_argument("--style", metavar="NAME", help='"matplotlibrc", or a Matplotlib style\'s name or file')
     sub["inputs"].add_argument("folder")
     for name, analysis in ANALYSES.items():
         _add_flags(sub[name], analysis.parameters)
@@ -137,6 +142,8 @@ def main(words: list[str] | None = None) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         args = _parse(words)
+        if choices := present({name: getattr(args, name, None) for name in ("dpi", "width", "style")}):
+            hsddp.figures.configure(**choices)
         if args.command == "inputs":
             print(f"Edit the CSV files in {hsddp.copy_inputs(args.folder)}, then give that folder to --inputs.")
         elif args.command == "reproduce":

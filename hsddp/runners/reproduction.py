@@ -73,7 +73,7 @@ def reproduce(out: str | Path = "output", notebooks: Iterable[str | int] = (), *
     named = {name if name in SETTINGS else base.spelling(name): value for name, value in settings.items()}
     settings, changes = checked(named, SETTINGS, base, own=())
     inputs, folder = overridden(base, changes, "structure" not in settings), snapshot(settings.get("inputs"))
-    if settings and clone:
+    if clone and (settings or running.figure_choices()):
         raise InputError("out: a run with other settings would overwrite the committed figures. Choose another folder")
     chosen = [notebooks] if isinstance(notebooks, str | int) else notebooks
     paths = set(map(find_shipped, chosen)) or set(shipped().values())

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import platform
 import subprocess
 import sys
@@ -62,7 +63,21 @@ def software() -> dict[str, str]:
         name: version(name) for name in ("hsddp", "numpy", "numba", "llvmlite", "pandas", "matplotlib", "papermill")
     }
     python = ".".join(platform.python_version_tuple()[:2])
-    return {"code": digest(path.read_bytes() for path in code), "python": python, **versions}
+    return {
+        "code": digest(path.read_bytes() for path in code),
+        "python": python,
+        "figures": figure_choices(),
+        **versions,
+    }
+
+
+def figure_choices() -> str:
+    """What `figures.configure` has set, if anything. A style file goes by its content."""
+    choices = []
+    for name, value in sorted(os.environ.items()):
+        if name.startswith("HSDDP_FIGURE_") and value:
+            choices.append(f"{name}={digest([Path(value).read_bytes()]) if Path(value).is_file() else value}")
+    return " ".join(choices)
 
 
 def _compile_once() -> None:
