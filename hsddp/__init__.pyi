@@ -8,6 +8,8 @@ from .analysis import economics as economics
 from .analysis import reported as reported
 from .analysis import scorecard as scorecard
 from .analysis import validation as validation
+from .analysis.economics import compare as compare
+from .analysis.thresholds import threshold as threshold
 from .analysis.uncertainty import psa as psa
 from .hypertension.model import EvModelDC as EvModelDC
 from .hypertension.model import Model as Model

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 
 from hsddp.hypertension import record
 from hsddp.hypertension.model import Model
@@ -19,15 +20,25 @@ class Sample:
     """So many draws from a seed. They are made again when wanted, and not stored."""
 
     def __init__(self, inputs: Inputs, draws: int, seed: int) -> None:
-        self.inputs, self.draws, self.seed, self.redrawn = inputs, draws, seed, 0
+        self.inputs, self.draws, self.seed = inputs, draws, seed
+        self.redrawn = 0  # counted by `records`
+
+    def _blocks(self, draws: int) -> Iterator[tuple[int, dict[str, np.ndarray], int]]:
+        for block, first in enumerate(range(0, draws, BLOCK)):
+            size = min(BLOCK, draws - first)
+            yield size, *draw_block(self.inputs, self.seed, block, size)
 
     def records(self) -> Iterator[np.ndarray]:
         """The draws as the model reads them, in blocks."""
-        self.redrawn = 0
-        for block, first in enumerate(range(0, self.draws, BLOCK)):
-            drawn, redrawn = draw_block(self.inputs, self.seed, block)
+        for size, drawn, redrawn in self._blocks(self.draws):
             self.redrawn += redrawn
-            yield np.resize(record.records(self.inputs, drawn), BLOCK)[: self.draws - first]
+            yield np.resize(record.records(self.inputs, drawn), size)  # with every input fixed there is just one
+
+    def table(self, draws: int) -> pd.DataFrame:
+        """[draw, uncertain input], for the first so many draws."""
+        blocks = [drawn for _, drawn, _ in self._blocks(draws)]
+        columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        return pd.DataFrame(columns, pd.RangeIndex(1, draws + 1, name="draw"))
 
 
 def valued(model: Model, blocks: Iterable[np.ndarray], threads: int) -> Iterator[np.ndarray]:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hsddp.analysis import sampling
-from hsddp.analysis.economics import NO_TREATMENT, TIE, frontier
+from hsddp.analysis import information, sampling
+from hsddp.analysis.economics import NO_TREATMENT, TIE, frontier, numbered
 from hsddp.exact import printed
 from hsddp.hypertension.model import Model, Policy
 from hsddp.inputs.settings import DRAWS
@@ -20,7 +20,8 @@ from hsddp.tree import COST, QALYS
 
 WTP_GRID = np.r_[0:2000:250, 2000:10_000:1000, 10_000:100_001:5000]
 BATCHES = 40  # draws are dealt into batches in turn; the scatter of the batches' means gives each Monte Carlo error
-MOST_KEPT = 5_000_000
+MOST_KEPT = 5_000_000  # draws times kept policies
+MOST_LISTED = 500_000  # draws in a table of the inputs
 
 
 @compiled
@@ -60,22 +61,27 @@ def psa(
     """
     draws, seed = read("draws", draws, DRAWS), read("seed", seed, LEARNING["seed"])
     threads = progress.cores() if threads is None else read("threads", threads, Number(1, 1024, whole=True))
-    keep = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else keep
-    numbers = np.array(list(dict.fromkeys(map(model.policy, keep))), int)
+    numbers = np.array(numbered(model, keep), int)
     if len(numbers) * draws > MOST_KEPT:
         raise InputError(f"draws times kept policies must be at most {MOST_KEPT:,}, not {len(numbers) * draws:,}")
 
     grid, policies, batches = np.union1d(WTP_GRID, [model.wtp]).astype(float), len(model.space) + 1, min(BATCHES, draws)
     wins, highest = np.zeros((len(grid), policies)), np.zeros((batches, len(grid)))
     summed, kept = np.zeros((batches, policies, 2)), np.empty((draws, len(numbers), 2))
-    sample = sampling.Sample(model.inputs, draws, seed)
+    sample, shortlist = sampling.Sample(model.inputs, draws, seed), information.Shortlist(model, draws)
     with progress.bar(draws, "draws") as bar:
         for draw, totals in enumerate(sampling.valued(model, sample.records(), threads)):
             tally(totals, grid, wins, highest[draw % batches], summed[draw % batches])
             kept[draw] = totals[numbers, :2]
+            shortlist.add(draw, totals)
             bar.update()
     sizes = (draws - np.arange(batches) - 1) // batches + 1
-    return Analysis(model, sample, grid, sizes, wins / draws, highest, summed, numbers, kept)
+    return Analysis(model, sample, shortlist, grid, sizes, wins / draws, highest, summed, numbers, kept)
+
+
+def check_listed(draws: int) -> None:
+    if draws > MOST_LISTED:
+        raise InputError(f"the inputs can be listed for at most {MOST_LISTED:,} draws, not {draws:,}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,6 +90,7 @@ class Analysis:
 
     model: Model
     sample: sampling.Sample
+    shortlist: information.Shortlist
     grid: np.ndarray  # of willingness to pay
     sizes: np.ndarray  # [batch] how many draws
     p_best: np.ndarray  # [wtp, policy]
@@ -191,3 +198,36 @@ class Analysis:
             "net_benefit": self.model.net_benefit(totals),
         }
         return pd.DataFrame(columns)
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        """[draw, uncertain input]: the values behind `draws`."""
+        check_listed(len(self.kept))
+        return self.sample.table(len(self.kept))
+
+    @cached_property
+    def _regressors(self) -> pd.DataFrame:
+        return self.sample.table(len(self.shortlist.benefit))
+
+    @cached_property
+    def evppi(self) -> pd.DataFrame:
+        """What knowing each uncertain input alone would be worth, in GBP a patient, largest first."""
+        worth = information.of_each(self._regressors, self.shortlist.benefit)
+        return worth.rename_axis("input").sort_values(ascending=False, kind="stable").to_frame("evppi")
+
+    def evppi_of(self, inputs: str | Iterable[str]) -> float:
+        """What knowing a group of uncertain inputs together would be worth, in GBP a patient."""
+        names = [self._uncertain(name) for name in ([inputs] if isinstance(inputs, str) else inputs)]
+        return information.of_group(self._regressors, self.shortlist.benefit, names)
+
+    def nested_evppi(self, input: str, outer: int = 40, inner: int = 40) -> float:
+        """One input's EVPPI by nested Monte Carlo over all policies. It values the model `outer` x `inner` times."""
+        sizes = Number(1, len(self._regressors), whole=True)
+        outer, inner = read("outer", outer, sizes), read("inner", inner, sizes)
+        means = self.model.net_benefit(self.means)
+        return information.nested(self.model, self._regressors, means, self._uncertain(input), outer, inner)
+
+    def _uncertain(self, name: str) -> str:
+        if (name := self.model.inputs.spelling(name)) not in self._regressors:
+            raise InputError(f"{name} is not drawn: it is fixed, or the structure does not use it")
+        return name

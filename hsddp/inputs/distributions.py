@@ -65,19 +65,20 @@ def interval(inputs: Inputs, name: str) -> tuple[float, float]:
     return float(max(low, least)), float(min(high, most))
 
 
-def draw_block(inputs: Inputs, seed: int, block: int) -> tuple[dict[str, np.ndarray], int]:
-    """BLOCK possible draws of every uncertain input, and how many of them had to be drawn again."""
+def draw_block(inputs: Inputs, seed: int, block: int, size: int = BLOCK) -> tuple[dict[str, np.ndarray], int]:
+    """A block's first `size` draws of every uncertain input, all possible, and how many had to be drawn again."""
     rows = uncertain(inputs)
     attempts = _attempts(rows, seed, block, BLOCK)
     drawn = next(attempts)
     impossible = _impossible(inputs, drawn, BLOCK)
-    if redrawn := int(impossible.sum()):
+    redrawn = int(impossible[:size].sum())
+    if impossible.any():
         _refuse_if_often_impossible(inputs, rows)
     while impossible.any():
         again = next(attempts)
         drawn = {name: np.where(impossible, again[name], drawn[name]) for name in rows}
         impossible = _impossible(inputs, drawn, BLOCK)
-    return drawn, redrawn
+    return {name: values[:size] for name, values in drawn.items()}, redrawn
 
 
 def _attempts(rows: dict[str, Row], seed: int, block: int, size: int) -> Iterator[dict[str, np.ndarray]]:
