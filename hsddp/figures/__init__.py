@@ -2,6 +2,7 @@
 
 from hsddp.figures.chart import Chart, configure
 from hsddp.figures.decision import cohort, control, ranking, sequences
+from hsddp.figures.economics import evppi, openings, tornado
 from hsddp.figures.learning import (
     ablation,
     convergence,

@@ -38,8 +38,30 @@ def learn(model: "Model", args: Namespace, **parameters: Any) -> Report:
 def psa(model: "Model", args: Namespace, **parameters: Any) -> Report:
     if bool(args.policies) != bool(args.draws_csv):
         raise InputError("--policies and --draws-csv go together")
+    if args.inputs_csv:
+        from hsddp.analysis.uncertainty import check_listed
+
+        check_listed(parameters.get("draws", 0))  # before the wait
     result = hsddp.psa(model, keep=args.policies, **parameters)
-    return result, {"csv": result.table, "draws_csv": result.draws if args.policies else None}
+    tables = {"csv": result.table, "draws_csv": result.draws}
+    if args.inputs_csv:
+        tables["inputs_csv"] = result.inputs
+    if args.evppi_csv:
+        tables["evppi_csv"] = result.evppi
+    return result, tables
+
+
+def compare(model: "Model", args: Namespace) -> Report:
+    table = hsddp.compare(model, args.policies)
+    money = {name: "{:z,.0f}".format for name in table if name.endswith(("cost", "net_benefit", "icer"))}
+    parts = [table.loc[:, :"status"], table.loc[:, "drug_cost":]]  # type: ignore[misc]
+    shown = [part.to_string(formatters=money, float_format="{:.3f}".format, na_rep="") for part in parts]
+    return "\n\n".join([model.heading, *shown]), {"csv": table}
+
+
+def threshold(model: "Model", args: Namespace) -> Report:
+    result = hsddp.threshold(model, args.input, *args.policies)
+    return result, {"csv": result.table}
 
 
 def trace(model: "Model", args: Namespace) -> Report:
@@ -52,11 +74,28 @@ ANALYSES = {
     "solve": Analysis("value every sequence exactly", solve),
     "learn": Analysis("run Q-learning, and show it beside the optimum", learn, LEARNING),
     "psa": Analysis(
-        "probabilistic analysis of every sequence",
+        "probabilistic analysis of every sequence and no treatment",
         psa,
         ("draws", "seed"),
         {"--policies": {"nargs": "+", "default": [], "metavar": "POLICY", "help": f"for --draws-csv: each {POLICY}"}},
-        {"draws_csv": "every draw of --policies"},
+        {
+            "draws_csv": "every draw of --policies",
+            "inputs_csv": "every draw of the uncertain inputs",
+            "evppi_csv": "what knowing each input would be worth",
+        },
+    ),
+    "compare": Analysis(
+        "the base-case table: increments, ICERs, and costs and events by kind",
+        compare,
+        arguments={"policies": {"nargs": "+", "metavar": "POLICY", "help": f"each {POLICY}"}},
+    ),
+    "threshold": Analysis(
+        "the values of an input at which two policies change places",
+        threshold,
+        arguments={
+            "input": {"metavar": "INPUT", "help": "a setting, or any row of inputs.csv as PARAMETER.FOR"},
+            "policies": {"nargs": 2, "metavar": "POLICY", "help": f"each {POLICY}"},
+        },
     ),
     "trace": Analysis(
         "follow one policy's cohort, period by period and year by year", trace, arguments={"policy": {"help": POLICY}}

@@ -122,8 +122,10 @@ def _analyse(analysis: Analysis, args: argparse.Namespace, settings: dict[str, A
     edits = "; ".join(f"{name}: {used} (shipped: {was})" for name, was, used in inputs.differences())
     lines, screen = [f"From edited inputs. {edits}\n\n{printed}" if edits else printed], sys.stdout
     for export, path in files.items():
-        table = tables[export].assign(structure=inputs.structure, inputs="edited" if edits else "shipped", edits="")
-        table.iloc[:1, -1] = edits  # once, since it may be long
+        table = tables[export]
+        if export != "inputs_csv":  # whose readers take every column for an input
+            table = table.assign(structure=inputs.structure, inputs="edited" if edits else "shipped", edits="")
+            table.iloc[:1, -1] = edits  # once, since it may be long
         if os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(1)):  # such as /dev/stdout
             sys.stdout.buffer.write(csv_bytes(table))
             screen = sys.stderr

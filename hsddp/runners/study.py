@@ -150,10 +150,12 @@ class Study:
             text[column] = ["" if np.isnan(value) else f"{value:z,.{places}f}" for value in table[column]]
         display(text.fillna(""))
 
-    def offer(self, widget: Callable[[], Any]) -> None:
-        """Make and display a widget, for a person only: a stored notebook could not run it."""
+    def offer(self, widget: Callable[[], Any], otherwise: Callable[[], None] | None = None) -> None:
+        """Make and display a widget for a person. A stored notebook could not run it, and calls `otherwise`."""
         if live_notebook():
             display(widget())
+        elif otherwise:
+            otherwise()
 
     def say(self, text: str, **values: Any) -> None:
         """Display Markdown whose {fields} are computed."""
