@@ -1,7 +1,7 @@
 """Draws of the uncertain inputs, and the model valued at each of them on all cores."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -41,7 +41,7 @@ class Sample:
         return pd.DataFrame(columns, pd.RangeIndex(1, draws + 1, name="draw"))
 
 
-def valued(model: Model, blocks: Iterable[np.ndarray], threads: int) -> Iterator[np.ndarray]:
+def valued(model: Model, blocks: Iterable[np.ndarray], threads: int) -> Generator[np.ndarray, None, None]:
     """`model.totals` of each record in the blocks. They come in order, so no sum depends on the number of threads."""
     pairs = len(model.space.node)
     size, threads = min(PAIRS_A_TASK // pairs + 1, 25), min(threads, PAIRS_AT_ONCE // pairs)
@@ -49,7 +49,7 @@ def valued(model: Model, blocks: Iterable[np.ndarray], threads: int) -> Iterator
     def task(records: np.ndarray) -> list[np.ndarray]:
         return [model.totals(each) for each in records]
 
-    pool, waiting = ThreadPoolExecutor(threads), deque[Future]()
+    pool, waiting = ThreadPoolExecutor(threads, "draws"), deque[Future]()
     try:
         for records in blocks:
             for first in range(0, len(records), size):

@@ -1,6 +1,7 @@
 """Probabilistic analysis: every policy valued in every draw, with summaries that accumulate as it goes."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,8 +70,8 @@ def psa(
     wins, highest = np.zeros((len(grid), policies)), np.zeros((batches, len(grid)))
     summed, kept = np.zeros((batches, policies, 2)), np.empty((draws, len(numbers), 2))
     sample, shortlist = sampling.Sample(model.inputs, draws, seed), information.Shortlist(model, draws)
-    with progress.bar(draws, "draws") as bar:
-        for draw, totals in enumerate(sampling.valued(model, sample.records(), threads)):
+    with progress.bar(draws, "draws") as bar, closing(sampling.valued(model, sample.records(), threads)) as valued:
+        for draw, totals in enumerate(valued):
             tally(totals, grid, wins, highest[draw % batches], summed[draw % batches])
             kept[draw] = totals[numbers, :2]
             shortlist.add(draw, totals)
@@ -101,13 +102,13 @@ class Analysis:
 
     def __repr__(self) -> str:
         evpi = self.curves.loc[self.model.wtp]
-        closing = f"Draws: {len(self.kept):,}"
+        summary = f"Draws: {len(self.kept):,}"
         if self.redrawn:
-            closing += f", of which {self.redrawn:,} were impossible and drawn again"
-        closing += f". EVPI: {evpi.evpi:,.0f} GBP a patient"
+            summary += f", of which {self.redrawn:,} were impossible and drawn again"
+        summary += f". EVPI: {evpi.evpi:,.0f} GBP a patient"
         if len(self.kept) > 1:
-            closing += f", with a Monte Carlo error of {evpi.evpi_se:,.0f}"
-        return f"{self.model.heading}\n\n{printed(self.table)}\n\n{closing}"
+            summary += f", with a Monte Carlo error of {evpi.evpi_se:,.0f}"
+        return f"{self.model.heading}\n\n{printed(self.table)}\n\n{summary}"
 
     @property
     def redrawn(self) -> int:

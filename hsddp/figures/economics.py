@@ -14,6 +14,12 @@ from hsddp.hypertension.model import Model
 from hsddp.plumbing.kinds import InputError
 
 
+def _status(model: Model, name: str) -> str:
+    """A value may have a source when its interval has none."""
+    status, stated = model.status(name), model.inputs.rows[name].low is not None
+    return status if stated or status == "assumed" else f"{status}, with an assumed interval"
+
+
 def _rows_of_inputs(model: Model, notes: dict[str, str]) -> Any:
     """A figure and axes with a row for each input, named in words above a note."""
     if not notes:
@@ -31,7 +37,9 @@ def _rows_of_inputs(model: Model, notes: dict[str, str]) -> Any:
 @styled
 def tornado(model: Model, table: pd.DataFrame, title: str, count: int = 12) -> Chart:
     top = table.head(count)
-    notes = {str(name): f"{money(row.low)} to {money(row.high)}, {row.status}" for name, row in top.iterrows()}
+    notes = {}
+    for name, low, high in zip(top.index, top.low, top.high, strict=True):
+        notes[name] = f"{money(low)} to {money(high)}; {_status(model, name)}"
     figure, axes = _rows_of_inputs(model, notes)
     for end, colour, shift in (("low", COLOURS[5], -0.18), ("high", COLOURS[1], 0.18)):
         axes.barh(np.arange(len(top)) + shift, top[f"at_{end}"] - top.base, 0.36, left=top.base, color=colour)
@@ -45,7 +53,7 @@ def tornado(model: Model, table: pd.DataFrame, title: str, count: int = 12) -> C
 @styled
 def evppi(analysis: Analysis, count: int = 10) -> Chart:
     model, top = analysis.model, analysis.evppi.evppi.head(count)
-    figure, axes = _rows_of_inputs(model, {name: model.status(name) for name in top.index})
+    figure, axes = _rows_of_inputs(model, {name: _status(model, name) for name in top.index})
     axes.bar_label(axes.barh(range(len(top)), top, color=COLOURS[1]), fmt="{:,.0f}", padding=3)
     axes.set(title=f"At {money(model.wtp)} GBP per QALY", xlabel="EVPPI, GBP per patient")
     axes.set(xlim=(0, max(1.15 * top.max(), 1)))

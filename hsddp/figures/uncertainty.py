@@ -63,12 +63,12 @@ def frontier(analysis: Analysis) -> Chart:
         axes.set(title=title, xlabel="Mean QALYs per patient", ylabel="Mean cost, GBP per patient")
         axes.autoscale_view()
         axes.autoscale(axes is left)
-        axes.plot(edge.qalys, edge.cost, ".-", color=INK, linewidth=1)
+        axes.plot(edge.qalys, edge.cost, color=INK, linewidth=1)
         axes.locator_params("x", nbins=5)
         plain_numbers(axes.xaxis, axes.yaxis)
         # Points are named in the key, where no name can hide one.
         marks = []
-        for number, marker in zip([0, *edge.drop(0, errors="ignore").index[-4:]], "Xos^D", strict=False):
+        for number, marker in zip([0, *edge.drop(0, errors="ignore").index[-4:]], "soD^v", strict=False):
             label = fill(table.sequence[number], WRAP)
             marks += axes.plot(table.qalys[number], table.cost[number], marker, color=INK, mfc="none", label=label)
     class_key(figure, model, first_lines, marks)
