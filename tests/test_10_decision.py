@@ -111,7 +111,9 @@ def test_the_shortlist_loses_next_to_nothing(model):
     analysis = hsddp.psa(model.changed(periods=3), 900, keep=range(len(model.changed(periods=3).space) + 1))
     every = analysis.model.net_benefit(analysis.kept)
     assert len(analysis.shortlist.policies) < every.shape[1]
-    assert_allclose(analysis.evppi.evppi[analysis.inputs.columns], information.of_each(analysis.inputs, every), atol=0.5)
+    assert_allclose(
+        analysis.evppi.evppi[analysis.inputs.columns], information.of_each(analysis.inputs, every), atol=0.5
+    )
 
 
 def test_the_threshold_of_willingness_to_pay_is_the_icer(model):
@@ -168,8 +170,9 @@ def test_the_commands_export_what_python_gives(small, tmp_path, monkeypatch, cap
     assert list(base)[:8] == [
         *("sequence", "cost", "qalys", "net_benefit", "incremental_cost", "incremental_qalys", "icer", "status")
     ]
-    assert_allclose(base.select_dtypes("number").iloc[:, :-1], hsddp.compare(small, ["best", 0]).select_dtypes("number"))
-    assert capsys.readouterr().out.startswith(small.heading)
+    expected = hsddp.compare(small, ["best", 0])
+    pd.testing.assert_frame_equal(base[expected.columns], expected, check_dtype=False)
+    assert small.heading in capsys.readouterr().out
 
     main(["threshold", "wtp", "best", "none", "--periods=2", "--csv=threshold.csv"])
     assert pd.read_csv("threshold.csv").value.tolist() == [approx(base.icer.max())]

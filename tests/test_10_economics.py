@@ -234,6 +234,30 @@ def test_one_policy_to_keep_need_not_be_in_a_list(model, keep):
     assert psa(model, 1, keep=keep).draws.policy.tolist() == [model.space.number(keep)]
 
 
+@pytest.fixture(scope="module")
+def samples(model):
+    return pd.concat(pd.DataFrame(distributions.draw_block(model.inputs, 0, block)[0]) for block in range(100))
+
+
+def test_every_row_with_a_distribution_is_drawn_independently(model, samples):
+    assert list(samples) == list(filter(model.inputs.uses, model.input_table().query("distribution != 'fixed'").index))
+    assert np.abs(np.corrcoef(samples.T) - np.eye(samples.shape[1])).max() < 5.5 / len(samples) ** 0.5
+
+
+def test_samples_have_the_stated_centres_and_widths(model, samples):
+    for name, drawn in samples.items():
+        row, scale = model.inputs.rows[name], lambda x: x
+        assert drawn.min() >= 0 and (row.distribution != "beta" or drawn.max() <= 1), name
+        se = 2 if name == "sbp_mean" else 0.1 * (1 - row.value if "utility_multiplier" in name else row.value)
+        if row.distribution == "lognormal":
+            scale, se = np.log, 0.1
+        if row.low is not None:
+            se = (scale(row.high) - scale(row.low)) / 3.92
+        assert scale(drawn).mean() == approx(scale(row.value), abs=5 * se / len(drawn) ** 0.5), name
+        assert scale(drawn).std() == approx(se, rel=0.03), name
+        assert drawn.between(*distributions.interval(model.inputs, name)).mean() == approx(0.95, abs=0.02), name
+
+
 def test_the_tornado_is_the_model_solved_at_each_end(model):
     model = model.changed(periods=2)
     policy, rival = model.policy("best"), model.guideline()
