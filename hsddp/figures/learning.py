@@ -200,7 +200,7 @@ def first_lines(runs: Runs) -> Chart:
 
 @styled
 def ablation(model: Tree, table: pd.DataFrame) -> Chart:
-    figure, grid = canvas(model, 8, 2, sharex=True)
+    figure, grid = canvas(model, 1.2 + 0.4 * len(table), 2, sharex=True)
     for axes, (start, colour) in zip(grid, style.method_colours(table.start).items(), strict=False):
         rows = table[table.start == start]
         base, part = rows.mean_regret.iloc[0], rows.iloc[1:]
