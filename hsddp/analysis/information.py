@@ -34,7 +34,7 @@ class Shortlist:
 
     def add(self, draw: int, totals: np.ndarray) -> None:
         if draw < self.draws:
-            benefit = self.model.net_benefit(totals[self.policies])
+            benefit = self.model.net_benefit(totals.take(self.policies, axis=0))
             self.benefit[draw] = benefit - benefit.max()
         if draw + 1 == self.pilot:
             pilot, mean = self.benefit, self.benefit.mean(axis=0)

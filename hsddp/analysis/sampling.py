@@ -12,7 +12,7 @@ from hsddp.hypertension.model import Model
 from hsddp.inputs.distributions import BLOCK, draw_block
 from hsddp.inputs.values import Inputs
 
-PAIRS_A_TASK = 100_000  # about a hundredth of a second: long beside the cost of a task, and short for Ctrl-C
+PAIRS_A_TASK = 200_000  # some 50 ms: long beside the cost of handing over a task, and short for Ctrl-C
 PAIRS_AT_ONCE = 4_000_000  # in all threads together, each of which holds a tree: about 1 GB
 
 
