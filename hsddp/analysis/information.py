@@ -22,6 +22,7 @@ MOST_DRAWS = 100_000  # in a regression
 PILOT_DRAWS, PILOT_VALUES = 500, 25_000_000  # the pilot's most draws, and most draws times policies
 NEAREST, HIGHEST = 200, 50  # policies shortlisted for coming near the best in some draw, and for their means
 MOST_INTERACTING = 12  # inputs of a group
+AT_ONCE = 5000  # draws in one product of matrices, to bound memory
 
 
 class Shortlist:
@@ -86,17 +87,22 @@ def _fit(terms: list[np.ndarray], benefit: np.ndarray) -> list[np.ndarray]:
     """Least squares on all the terms together: [term, policy] for each array of them."""
     if not terms:
         return []
-    design = np.hstack(terms)
-    coefficients = np.linalg.lstsq(design.T @ design, design.T @ benefit)[0]  # the normal equations need less memory
-    return np.split(coefficients, np.cumsum([each.shape[1] for each in terms[:-1]]))
+    ends = np.cumsum([each.shape[1] for each in terms])
+    gram, moments = np.zeros((ends[-1], ends[-1])), np.zeros((ends[-1], benefit.shape[1]))  # the normal equations
+    for first in range(0, len(benefit), AT_ONCE):
+        design = np.hstack([each[first : first + AT_ONCE] for each in terms])
+        gram += design.T @ design
+        moments += design.T @ benefit[first : first + AT_ONCE]
+    return np.split(np.linalg.lstsq(gram, moments)[0], ends[:-1])
 
 
 def _worth(mean: np.ndarray, terms: np.ndarray, coefficients: np.ndarray) -> float:
     """The mean gain from choosing again in each draw, over keeping the policy that is best on average."""
-    usual = mean.argmax()
-    gain = terms @ (coefficients - coefficients[:, [usual]])
-    gain += mean - mean[usual]
-    return float(gain.max(axis=1).mean())
+    usual, gained = mean.argmax(), 0.0
+    for first in range(0, len(terms), AT_ONCE):
+        expected = mean + terms[first : first + AT_ONCE] @ coefficients
+        gained += (expected.max(axis=1) - expected[:, usual]).sum()
+    return float(gained / len(terms))
 
 
 def nested(model: Model, drawn: pd.DataFrame, mean: np.ndarray, name: str, outer: int, inner: int) -> float:

@@ -79,6 +79,7 @@ def openings(model: Model, table: pd.DataFrame) -> Chart:
     axes.set(xlabel="Mean starting SBP, mmHg", xlim=(-0.5, len(sbps) - 0.5))
     axes.set(ylabel="Age, years", ylim=(-0.5, len(ages) - 0.5))
     axes.spines[:].set_visible(False)
-    class_key(figure, model, table.first_line)
+    if treated.any():
+        class_key(figure, model, table.first_line[treated])
     caption = "The best sequence's opening by age and SBP, with its lead in GBP over any other first line."
     return Chart(figure, table, caption)

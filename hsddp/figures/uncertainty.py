@@ -56,10 +56,10 @@ def frontier(analysis: Analysis) -> Chart:
     model, table = analysis.model, analysis.frontier
     treated, edge = table.drop(0).sort_index(), table[table.status == "frontier"]
     first_lines = pd.Series(model.space.named(model.space.policies[:, 0]))
-    colours = first_lines.map(class_colours(model))
+    colours, size = first_lines.map(class_colours(model)), 4 if len(treated) > 500 else 16
     figure, (left, right) = canvas(model, 4.4, columns=2, width_ratios=[2, 3])
     for axes, title in ((left, "With no treatment"), (right, "The sequences alone")):
-        axes.scatter(treated.qalys, treated.cost, 4, colours, linewidths=0, rasterized=True)
+        axes.scatter(treated.qalys, treated.cost, size, colours, linewidths=0, rasterized=True)
         axes.set(title=title, xlabel="Mean QALYs per patient", ylabel="Mean cost, GBP per patient")
         axes.autoscale_view()
         axes.autoscale(axes is left)
