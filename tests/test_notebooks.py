@@ -75,19 +75,26 @@ def test_is_committed_whole_and_clean(notebook):
     assert shown == [(FIGURES / f"{stem}.png").read_bytes() for stem in answer["figures"]]
 
 
-def test_the_readme_quotes_current_results():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    quoted = {
-        "00": ["best"],
-        "06": ["regret", "random_regret"],
-        "07": ["net_benefit", "guideline_behind", "adapting"],
-        "08": ["zeroing", "no_zeroing", "step_size_cost", "regret"],
-        "09": ["annealing", "genetic", "random_like_genetic"],
-        "10": ["evpi"],
-    }
-    for number, names in quoted.items():
-        results = json.loads((FIGURES / f"{number}_answer.json").read_bytes())["results"]
-        for value in map(results.get, names):
-            assert (value if isinstance(value, str) else f"{abs(value):,.0f} GBP") in readme
-    tally = "{replicated:.0f} are replicated, {partly:.0f} partly, and {not_replicated:.0f} not"
-    assert tally.format(**json.loads((FIGURES / "07_answer.json").read_bytes())["results"]) in readme
+QUOTED = {
+    "06": ["it is {regret:,.0f} GBP, and a random sequence loses {random_regret:,.0f} GBP"],
+    "07": ["here, `{best}`,", "{replicated:.0f} are replicated, {partly:.0f} partly, and {not_replicated:.0f} not"],
+    "08": ["that adds {step_size_cost:,.0f} GBP", "wiping adds {zeroing:,.0f} GBP", "regret is {regret:,.0f} GBP"],
+    "09": ["{annealing:,.0f} GBP and {genetic:,.0f} GBP, against {random_like_genetic:,.0f} GBP"],
+    "10": [
+        "The best sequence is `{best}`",
+        "{gain_over_no_treatment:,.0f} GBP on no treatment, and {gain_over_guideline:,.0f} GBP on",
+        "with {first_line} is best in {p_first_line:.0%}",
+        "worth {evpi:,.0f} GBP",
+        "events {top_group_evppi:,.0f} GBP",
+    ],
+    "11": ["by {nice_behind_best:,.0f} GBP"],
+    "12": ["{clinical_trials:.0f} of {trials:.0f} trial", "breaks {thesis_broken:.0f} and matches {thesis_trials:.0f}"],
+    "14": ["{regret_low:,.0f} GBP to {regret_high:,.0f} GBP"],
+}
+
+
+@pytest.mark.parametrize("number", QUOTED)
+def test_the_readme_quotes_current_results(number):
+    results = json.loads((FIGURES / f"{number}_answer.json").read_bytes())["results"]
+    for quotation in QUOTED[number]:
+        assert quotation.format(**results) in (ROOT / "README.md").read_text("utf-8")
