@@ -32,6 +32,7 @@ CORNERS = [
     {"largest_fall": 0.08, "periods": 3},
     {"maintenance_sd": 0, "periods": 3},
     {"response_cv": 0, "periods": 3},
+    {"sbp_fall.C": 20, "sbp_fall.D": 20, "sbp_fall.ACEI": 20, "sbp_mean": 200, "sbp_sd": 12, "periods": 3},
     {"final_age": 61},
     {"age": 80.3, "final_age": 84, "periods": 2},
 ]

@@ -15,4 +15,4 @@ def test_links_lead_somewhere(page):
         path = page.parent / (target or page.name)
         assert path.exists(), target
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower(), anchor
+            assert f"#-{anchor}\n" in path.read_text("utf-8").lower().replace(" ", "-"), anchor

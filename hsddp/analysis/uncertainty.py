@@ -29,18 +29,20 @@ MOST_LISTED = 500_000  # draws in a table of the inputs
 def tally(totals: np.ndarray, grid: np.ndarray, wins: np.ndarray, highest: np.ndarray, summed: np.ndarray) -> None:
     """Add one draw to the sums. At each willingness to pay, policies that tie share the win."""
     cost, qalys = totals[:, COST], totals[:, QALYS]
-    cheapest = healthiest = 0
+    cheapest, healthiest, least_cost, most_qalys = 0, 0, np.inf, -np.inf
     for i in range(len(cost)):
         summed[i, COST] += cost[i]
         summed[i, QALYS] += qalys[i]
-        cheapest = i if cost[i] < cost[cheapest] else cheapest
-        healthiest = i if qalys[i] > qalys[healthiest] else healthiest
+        if cost[i] < least_cost:
+            cheapest, least_cost = i, cost[i]
+        if qalys[i] > most_qalys:
+            healthiest, most_qalys = i, qalys[i]
     # Only a policy on or under the chord from the cheapest to the healthiest can ever be the best.
-    rise, run = cost[healthiest] - cost[cheapest], qalys[healthiest] - qalys[cheapest]
+    rise, run = cost[healthiest] - least_cost, most_qalys - qalys[cheapest]
     contenders, count = np.empty(len(cost), np.uint32), 0
     for i in range(len(cost)):
-        contenders[count] = i
-        count += (cost[i] - cost[cheapest] - TIE) * run <= rise * (qalys[i] - qalys[cheapest] + TIE)
+        if (cost[i] - least_cost - TIE) * run <= rise * (qalys[i] - qalys[cheapest] + TIE):
+            contenders[count], count = i, count + 1
     for w in range(len(grid)):
         top, ties = -np.inf, 0
         for i in contenders[:count]:

@@ -27,15 +27,16 @@ CYCLE = np.dtype(
 )
 
 
-def cycles(p: Any, other_deaths: np.ndarray) -> np.ndarray:
+def cycles(box: np.ndarray, other_deaths: np.ndarray) -> np.ndarray:
     """[period, cycle]: the years that lie ahead of a cohort that enters at the end of each switching period."""
-    years = np.zeros((int(p.periods), math.ceil(p.final_age - p.age)), CYCLE)
-    _fill_cycles(p, other_deaths, years)
+    years = np.zeros((int(box["periods"][0]), math.ceil(box["final_age"][0] - box["age"][0])), CYCLE)
+    _fill_cycles(box, other_deaths, years)
     return years
 
 
 @compiled
-def _fill_cycles(p: Any, other_deaths: np.ndarray, years: np.ndarray) -> None:
+def _fill_cycles(box: np.ndarray, other_deaths: np.ndarray, years: np.ndarray) -> None:
+    p = box[0]
     for t in range(years.shape[0]):
         for y in range(years.shape[1]):
             year, age = years[t, y], p.age + (t + 1) / 4 + y
@@ -47,8 +48,9 @@ def _fill_cycles(p: Any, other_deaths: np.ndarray, years: np.ndarray) -> None:
 
 
 @compiled
-def fill_hazards(p: Any, options: np.ndarray, sbp: np.ndarray, hazards: np.ndarray) -> None:
+def fill_hazards(box: np.ndarray, options: np.ndarray, sbp: np.ndarray, hazards: np.ndarray) -> None:
     """[condition, lane]: each event's multiple of the cycle's CVD hazard, then the hazard of diabetes."""
+    p = box[0]
     for point in range(len(sbp)):
         for e in range(CVD_EVENTS):
             effect = sbp_effect(p, e, sbp[point])
@@ -67,7 +69,7 @@ def state_terms(p: Any, state: int) -> tuple[float, float, float, float, float]:
     return 1.0, 1.0, 1.0, 1.0, 0.0
 
 
-def values(p: Any, years: np.ndarray, hazards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def values(box: np.ndarray, years: np.ndarray, hazards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The value of entering each state at the end of each period.
 
     First [period, event, amount], for an event's first year. Then [period, (Diabetic, Well), amount, lane], where
@@ -75,14 +77,15 @@ def values(p: Any, years: np.ndarray, hazards: np.ndarray) -> tuple[np.ndarray, 
     """
     after = np.zeros((len(years), years.shape[1] + 1, CVD_EVENTS, 3))
     before = np.zeros((len(years), 2, 3, hazards.shape[1]))
-    _after_events(p, years, after)
-    _before_events(p, years, hazards, after, np.empty((3, hazards.shape[1])), before)
+    _after_events(box, years, after)
+    _before_events(box, years, hazards, after, np.empty((3, hazards.shape[1])), before)
     return after[:, 0].copy(), before
 
 
 @compiled
-def _after_events(p: Any, years: np.ndarray, first: np.ndarray) -> None:
+def _after_events(box: np.ndarray, years: np.ndarray, first: np.ndarray) -> None:
     """[period, cycle, event, amount]: the value of starting that cycle in an event's first year."""
+    p = box[0]
     v = 1 / (1 + p.discount_rate)
     for t in range(len(years)):
         for e in range(CVD_EVENTS):
@@ -100,8 +103,9 @@ def _after_events(p: Any, years: np.ndarray, first: np.ndarray) -> None:
 
 @compiled
 def _before_events(
-    p: Any, years: np.ndarray, h: np.ndarray, after: np.ndarray, scratch: np.ndarray, value: np.ndarray
+    box: np.ndarray, years: np.ndarray, h: np.ndarray, after: np.ndarray, scratch: np.ndarray, value: np.ndarray
 ) -> None:
+    p = box[0]
     free, exposed, lived = scratch[0], scratch[1], scratch[2]
     v, lanes, fatal = 1 / (1 + p.discount_rate), h.shape[1], p.fatal_share
     for t in range(len(years)):

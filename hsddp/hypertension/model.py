@@ -160,7 +160,8 @@ def _precision(inputs: Inputs) -> tuple[quadrature.Basis, quadrature.Rules]:
     extra = 2 * stakes + (inputs["sex"] == "female")  # women's risk rises more steeply with SBP
     if inputs.structure == "clinical":
         # Two or three drugs leave about 0.85 of the mean and 0.8 of the spread, and options differ by some 10 mmHg.
-        basis = quadrature.hermite_basis(0.85 * mean, math.hypot(0.8 * sd, 10), math.ceil(6 + sd / 5 + extra))
+        points = max(4 + sd / 5, 8.5) + extra  # a point for every 5 mmHg of spread, and at least nine
+        basis = quadrature.hermite_basis(0.85 * mean, math.hypot(0.8 * sd, 10), math.ceil(points))
     else:
         highest = mean + 4 * sd
         points = max((highest - SBP_FLOOR) / 36, 5.5) + extra  # a point for every 36 mmHg, and at least six

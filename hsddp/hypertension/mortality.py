@@ -1,10 +1,10 @@
 """Deaths that no modelled event causes."""
 
 import math
-from typing import Any
 
 import numpy as np
 
+from hsddp.hypertension.record import AGES
 from hsddp.hypertension.risk import CVD_EVENTS, DIABETES, exposure, framingham
 from hsddp.plumbing.compiling import compiled, inlined
 
@@ -12,18 +12,19 @@ HIGHEST_RATE = 8.0  # deaths per person-year: four times the highest that a life
 HALVINGS = 36  # of that range, which find a rate to 1e-10
 
 
-def other_deaths(p: Any) -> np.ndarray:
+def other_deaths(box: np.ndarray) -> np.ndarray:
     """[year of age]: their rate."""
-    if not p.clinical:
-        return p.death_rate * (1 - p.circulatory_share)
-    rates = np.zeros(len(p.death_rate))
-    _calibrate(p, np.zeros(CVD_EVENTS), rates)
+    if not box["clinical"][0]:
+        return box["death_rate"][0] * (1 - box["circulatory_share"][0])
+    rates = np.zeros(AGES)
+    _calibrate(box, np.zeros(CVD_EVENTS), rates)
     return rates
 
 
 @compiled
-def _calibrate(p: Any, after_event: np.ndarray, rates: np.ndarray) -> None:
+def _calibrate(box: np.ndarray, after_event: np.ndarray, rates: np.ndarray) -> None:
     """Follow a typical untreated cohort, and in each year find the rate at which it dies as the life table does."""
+    p = box[0]
     well, diabetic, fatal, any_event = 1.0, 0.0, 0.0, 0.0
     for e in range(CVD_EVENTS):
         fatal += p.share_of_cvd[e] * p.fatal_share[e]

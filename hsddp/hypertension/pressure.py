@@ -8,6 +8,7 @@ import numpy as np
 from hsddp.hypertension.quadrature import Rules, normal
 from hsddp.hypertension.risk import threshold
 from hsddp.hypertension.rules import Menu
+from hsddp.inputs.schema import MOST_CLASSES
 from hsddp.plumbing.compiling import compiled, inlined
 from hsddp.space import FAILURE, SUCCESS
 
@@ -15,33 +16,50 @@ EVERYONE = 2  # beside the Failure and Success groups: the whole node after the 
 EMPTY = 1e-12  # a smaller group's moments would be rounding error, so it takes everyone's
 LEAST_VARIANCE = 1e-6  # rounding could make it negative
 SBP = np.dtype([("controlled", "f8"), ("mean", "f8", (3,)), ("variance", "f8", (3,))], align=True)  # by group
+_WORK = np.dtype(
+    [
+        *((name, "f8") for name in ("mean", "sd", "noise", "fall")),  # SBP at the start, and what the quarter adds
+        *((name, "u4") for name in ("first", "end")),  # the points to integrate over
+        *((name, "f8") for name in ("m1", "m2")),  # moments of SBP - goal, over everyone
+        *((name, "f8") for name in ("c0", "c1", "c2")),  # the same, over those below the goal
+    ],
+    align=True,
+)
 
 
-def pressures(p: Any, options: np.ndarray, menu: Menu, rules: Rules) -> np.ndarray:
+def responses(cv: float, rules: Rules) -> np.ndarray:
+    """[classes - 1, point]: a patient's fall over the mean fall. It is lognormal, and narrower with more drugs."""
+    variance = np.log1p(cv**2 / np.arange(1, MOST_CLASSES + 1))[:, None]
+    return np.exp(np.sqrt(variance) * rules.z - variance / 2)
+
+
+def pressures(box: np.ndarray, options: np.ndarray, menu: Menu, rules: Rules, response: np.ndarray) -> np.ndarray:
     """[pair]: the share that is controlled, and the SBP of each group."""
-    # [classes, point]: a patient's fall over the mean fall. It is lognormal with mean 1, and narrower with more drugs.
-    variance = np.log1p(p.response_cv**2 / np.arange(1, options["classes"].max(initial=1) + 1))[:, None]
-    response = np.exp(np.sqrt(variance) * rules.z - variance / 2)
     sbp = np.empty(len(menu.course), SBP)
-    _lower_all(p, options, menu.course, menu.first_pair, rules, response, np.empty((len(sbp), 5)), sbp)
+    _lower_all(box, options, menu.course, menu.first_pair, rules, response, np.empty(len(sbp), _WORK), sbp)
     return sbp
 
 
 @compiled
 def _lower_all(
-    p: Any,
+    box: np.ndarray,
     options: np.ndarray,
     course: np.ndarray,
     first_pair: np.ndarray,
     rules: Rules,
     response: np.ndarray,
-    moments: np.ndarray,
+    work: np.ndarray,
     sbp: np.ndarray,
 ) -> None:
+    """Each period takes three passes over its pairs, since short loops are quicker than one long one."""
+    p = box[0]
     for period in range(len(first_pair) - 1):
         goal, effort = threshold(p, p.age + period / 4), _effort(p, rules, period)
-        for pair in range(first_pair[period], first_pair[period + 1]):
-            this, option = course[pair], options[course[pair].option]
+        pairs = range(first_pair[period], first_pair[period + 1])
+
+        # Where each pair starts from.
+        for pair in pairs:
+            this, option, w = course[pair], options[course[pair].option], work[pair]
             mean, variance, noise = p.sbp_mean, p.sbp_sd**2, 0.0
             if period > 0:
                 before = course[this.parent]
@@ -51,28 +69,29 @@ def _lower_all(
                 elif p.clinical and this.quarters == 0:  # the stopped option's effect washes out
                     rebound = 1 / (1 - min(options[before.option].fall[before.quarters + 1], p.largest_fall))
                     mean, variance = mean * rebound, variance * rebound**2
-            fall = option.fall[this.quarters + 1] - option.fall[this.quarters]
+            w.mean, w.sd, w.noise = mean, math.sqrt(variance), noise
+            w.fall = option.fall[this.quarters + 1] - option.fall[this.quarters]
+            w.first, w.end = _points(p, rules, option.classes, w.fall, mean, variance + noise, effort)
 
-            # Given the response, SBP is Normal. Sum the moments of SBP - goal: m over everyone, c over those below it.
-            first, end = _points(p, rules, option.classes, fall, mean, variance + noise, effort)
-            spread, size = math.sqrt(variance), np.uint32(max(option.classes - 1, 0))
+        # Given a patient's response to the drugs, SBP is Normal. Sum its moments over the responses.
+        for pair in pairs:
+            w, size = work[pair], np.uint32(max(options[course[pair].option].classes - 1, 0))
             m1 = m2 = c0 = c1 = c2 = 0.0
-            for point in range(first, end):
-                left = 1 - min(fall * response[size, point], p.largest_fall)
-                centre, weight = mean * left - goal, rules.weight[point]
-                sd = math.sqrt(variance * left * left + noise) if noise else spread * left
+            for point in range(w.first, w.end):
+                left = 1 - min(w.fall * response[size, point], p.largest_fall)
+                centre, weight = w.mean * left - goal, rules.weight[point]
+                sd = math.sqrt((w.sd * left) ** 2 + w.noise) if w.noise else w.sd * left
                 below, shortfall = normal(-centre / sd)
                 m1, m2 = m1 + weight * centre, m2 + weight * (centre * centre + sd * sd)
                 c0, c1 = c0 + weight * below, c1 - weight * sd * shortfall
                 c2 += weight * sd * (sd * below - centre * shortfall)
-            # Under `thesis` an adverse effect is a Failure, whatever the SBP.
-            tolerated = 1 - option.adverse if this.quarters == 0 and not p.clinical else 1.0
-            moments[pair, 0], moments[pair, 1], moments[pair, 2] = tolerated * c0, tolerated * c1, tolerated * c2
-            moments[pair, 3], moments[pair, 4] = m1, m2
+            w.m1, w.m2, w.c0, w.c1, w.c2 = m1, m2, c0, c1, c2
 
-        for pair in range(first_pair[period], first_pair[period + 1]):  # apart, so that its divisions hold nothing up
-            c0, c1, c2 = min(moments[pair, 0], 1.0), moments[pair, 1], moments[pair, 2]
-            m1, m2, groups = moments[pair, 3], moments[pair, 4], sbp[pair]
+        # Split the patients in two. Under `thesis` an adverse effect is a Failure, whatever the SBP.
+        for pair in pairs:
+            this, w, groups = course[pair], work[pair], sbp[pair]
+            tolerated = 1 - options[this.option].adverse if this.quarters == 0 and not p.clinical else 1.0
+            m1, m2, c0, c1, c2 = w.m1, w.m2, min(tolerated * w.c0, 1.0), tolerated * w.c1, tolerated * w.c2
             groups.controlled = c0
             groups.mean[EVERYONE], groups.variance[EVERYONE] = goal + m1, m2 - m1 * m1
             groups.mean[SUCCESS], groups.variance[SUCCESS] = _group(goal, c0, c1, c2, m1, m2)

@@ -8,8 +8,9 @@ import numpy as np
 from hsddp.hypertension import lifetime
 from hsddp.hypertension.lifetime import DIABETIC, WELL
 from hsddp.hypertension.mortality import other_deaths
-from hsddp.hypertension.pressure import EVERYONE, pressures
+from hsddp.hypertension.pressure import EVERYONE, pressures, responses
 from hsddp.hypertension.quadrature import Basis, Rules, expect, fitted
+from hsddp.hypertension.record import RECORD
 from hsddp.hypertension.risk import CVD_EVENTS, DIABETES, OPTION, combine, cvd_hazard, exposure, utility
 from hsddp.hypertension.rules import Menu
 from hsddp.plumbing.compiling import compiled, inlined
@@ -25,11 +26,16 @@ EVENT_HAZARD, DEATH_HAZARD = 3, 4
 class Setting(NamedTuple):
     """What every menu is valued in."""
 
-    p: Any  # the record of inputs
+    box: np.ndarray  # [1] the record of inputs
     other_deaths: np.ndarray  # [year of age]
     cycles: np.ndarray  # [period, cycle]
     basis: Basis
     rules: Rules
+    response: np.ndarray  # [classes - 1, point]
+
+    @property
+    def p(self) -> Any:
+        return self.box[0]
 
 
 class Valued(NamedTuple):
@@ -41,30 +47,33 @@ class Valued(NamedTuple):
 
 
 def setting(p: Any, basis: Basis, rules: Rules) -> Setting:
-    others = other_deaths(p)
-    return Setting(p, others, lifetime.cycles(p, others), basis, rules)
+    box = np.empty(1, RECORD)
+    box[0] = p
+    others = other_deaths(box)
+    return Setting(box, others, lifetime.cycles(box, others), basis, rules, responses(box["response_cv"][0], rules))
 
 
 def evaluate(within: Setting, menu: Menu) -> Valued:
-    p, points = within.p, within.basis.sbp
+    box, points = within.box, within.basis.sbp
     options, pairs = np.zeros(len(menu.members), OPTION), len(menu.course)
-    combine(p, menu.members, menu.price, options)
-    sbp = pressures(p, options, menu, within.rules)
+    combine(box, menu.members, menu.price, options)
+    sbp = pressures(box, options, menu, within.rules, within.response)
 
     hazards = np.empty((CVD_EVENTS + 1, len(options) * len(points)))
-    lifetime.fill_hazards(p, options, points, hazards)
+    lifetime.fill_hazards(box, options, points, hazards)
     prospects = np.zeros((menu.space.periods, 2, len(options) + 1, len(points), 5))
-    _fill_prospects(p, within.other_deaths, options, hazards, *lifetime.values(p, within.cycles, hazards), prospects)
+    after_event, before_event = lifetime.values(box, within.cycles, hazards)
+    _fill_prospects(box, within.other_deaths, options, hazards, after_event, before_event, prospects)
 
     probability, payoff = np.empty((pairs, 4)), np.empty((pairs, 4, 3))
     polynomials = fitted(within.basis, prospects)
-    _pay(p, options, menu.course, menu.first_pair, sbp, polynomials, np.empty((pairs, 2)), probability, payoff)
+    _pay(box, options, menu.course, menu.first_pair, sbp, polynomials, np.empty((pairs, 2)), probability, payoff)
     return Valued(options, hazards, sbp, probability, payoff)
 
 
 @compiled
 def _fill_prospects(
-    p: Any,
+    box: np.ndarray,
     other_deaths: np.ndarray,
     options: np.ndarray,
     h: np.ndarray,
@@ -73,6 +82,7 @@ def _fill_prospects(
     prospects: np.ndarray,
 ) -> None:
     """[period, prospect, option, SBP point, 5]. One more option stands for a random one: the mean of them all."""
+    p = box[0]
     count, points = len(options), prospects.shape[3]
     mean_yearly = 0.0
     for o in range(count):
@@ -119,7 +129,7 @@ def quarter_qalys(p: Any, option: Any, period: int, is_new: bool) -> float:
 
 @compiled
 def _pay(
-    p: Any,
+    box: np.ndarray,
     options: np.ndarray,
     course: np.ndarray,
     first_pair: np.ndarray,
@@ -130,6 +140,7 @@ def _pay(
     payoff: np.ndarray,
 ) -> None:
     """Give each outcome its payoffs, discounted to the start, and its probability. Short loops are quicker than one."""
+    p = box[0]
     for period in range(len(prospects)):
         middle, end = (1 + p.discount_rate) ** (-(period + 0.5) / 4), (1 + p.discount_rate) ** (-(period + 1) / 4)
         for pair in range(first_pair[period], first_pair[period + 1]):

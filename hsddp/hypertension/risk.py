@@ -27,8 +27,9 @@ OPTION = np.dtype(
 
 
 @compiled
-def combine(p: Any, members: np.ndarray, pill_price: np.ndarray, options: np.ndarray) -> None:
+def combine(box: np.ndarray, members: np.ndarray, pill_price: np.ndarray, options: np.ndarray) -> None:
     """Fill in each option from its classes: the sum of falls and prices, the product of risks, any adverse effect."""
+    p = box[0]
     for index in range(len(options)):
         option = options[index]
         option.diabetes = p.diabetes_incidence
