@@ -34,7 +34,8 @@ class Problem(Tree):
     may be left out. Success keeps the option, Failure moves to the next line, and the other two end the path.
     `period` counts from 0, and the last period's amounts include the rest of life. `state` is your own.
 
-    `allowed(tried, option)` is the switching rule, where `tried` is the tuple of lines so far.
+    `allowed(tried, option)` is the switching rule, where `tried` is the tuple of lines so far. Printed results
+    and figures carry the `name`.
     """
 
     def __init__(
@@ -45,7 +46,9 @@ class Problem(Tree):
         state: Any = None,
         wtp: float = 30_000,
         allowed: Rule = not_tried,
+        name: str = "",
     ) -> None:
+        self.name = name
         wtp = read("wtp", wtp, Number(0, 1e9))
         space = Space(_names(options), read("periods", periods, Number(1, MOST_PERIODS, whole=True)), allowed)
         probability, payoff = np.zeros((len(space.node), 4)), np.zeros((len(space.node), 4, 3))
@@ -67,8 +70,12 @@ class Problem(Tree):
                 states[int(space.child[pair, index])] = outcome.state
         super().__init__(space, probability, payoff, wtp)
 
+    @property
+    def title(self) -> str:
+        return self.name or super().title
+
     def __repr__(self) -> str:
-        return f"{self.title} and {len(self.space):,} sequences"
+        return f"{self.title}: {len(self.space):,} sequences"
 
     def solve(self) -> exact.Solution:
         """Value every sequence, and find the optimum that may adapt to the history of outcomes."""

@@ -30,10 +30,11 @@ class Run:
     evaluations: np.ndarray  # [seed, checkpoint] of the one-period model, so far
     mDiscrepancy: np.ndarray  # [seed, window of 100 cases]
 
-    @property
-    def is_yardstick(self) -> bool:
-        """Whether the learner's targets read the model's probabilities."""
-        return self.settings["target"] == "expected"
+    def labelled(self, name: str) -> str:
+        """A name for this run, which warns if the learner reads the model's probabilities or is biased."""
+        if self.settings["target"] == "expected":
+            return f"{name} (a yardstick)"
+        return f"{name} (biased)" if self.settings["early_end"] == "censor" else name
 
     @cached_property
     def solution(self) -> exact.Solution:
@@ -147,8 +148,8 @@ class Run:
             low, median, high = self.table.regret.quantile([0.1, 0.5, 0.9])
             spread = f"10th to 90th centile {low:,.0f} to {high:,.0f}"
             lines.append(f"Over {s['seeds']} seeds: median regret {median:,.0f} GBP ({spread})")
-        if self.is_yardstick:
-            lines.append(
-                "This learner reads the model's probabilities: take it as a yardstick for the model-free ones."
-            )
+        if s["target"] == "expected":
+            lines.append("This learner reads the model's probabilities: it is a yardstick for the model-free ones.")
+        if s["early_end"] == "censor":
+            lines.append("This learner is biased: it ignores a period that ends in an Event or Death.")
         return "\n".join(lines)

@@ -95,7 +95,7 @@ def race(model: Tree, searches: pd.DataFrame, learners: dict[str, Run]) -> pd.Da
     each, rows = 2**model.space.periods - 1, []
     for name, run in learners.items():
         effort = run.history.groupby("cases").evaluations.transform("mean").round()
-        method = f"Q-learning, {name}" + " (a yardstick)" * run.is_yardstick
+        method = run.labelled(f"Q-learning, {name}")
         rows += [(method, *point) for point in zip(effort, run.history.regret, strict=True)]
     for method, runs in searches.groupby("method", sort=False):
         for count in np.unique(np.geomspace(1, runs.policies.max(), 25).round().astype(int)):

@@ -235,6 +235,12 @@ def test_the_chapters_learner_stays_far_from_the_optimum(thesis):
     assert learn(thesis, cases=1e5, seeds=30).table.regret.median() > 2000
 
 
+def test_a_biased_learner_or_a_yardstick_says_so(thesis):
+    runs = {method: learn(thesis, method=method, cases=10) for method in METHODS}
+    assert [method for method, run in runs.items() if "biased" in repr(run)] == ["censored", "remembering"]
+    assert [run.labelled("it") for run in runs.values()] == ["it"] * 2 + ["it (biased)"] * 2 + ["it (a yardstick)"]
+
+
 def test_a_change_in_regret_is_paired_seed_by_seed(thesis):
     base, changed = (learn(thesis, cases=1000, seeds=30, gamma=gamma) for gamma in (0.8, 1))
     found, interval = changed.change_from(base), stats.ttest_rel(changed.table.regret, base.table.regret)

@@ -26,7 +26,7 @@ CELL_WIDTH, CELL_HEIGHT = 0.56, 0.24  # of a Q-table, in inches
 
 def _named(runs: Runs) -> tuple[dict[str, Run], Run]:
     named = {f"{runs.settings['method']}, {runs.settings['steps']}-step": runs} if isinstance(runs, Run) else runs
-    named = {f"{name} (a yardstick)" if run.is_yardstick else name: run for name, run in named.items()}
+    named = {run.labelled(name): run for name, run in named.items()}
     return named, next(iter(named.values()))
 
 

@@ -105,12 +105,12 @@ def class_colours(tree: Tree) -> dict[str, str]:
 
 def method_colours(labels: Iterable[str]) -> dict[str, str]:
     """The first label to name a method takes that method's colour, and the others take spare ones."""
-    unclaimed = dict(zip(METHODS, COLOURS, strict=False))
-    spare, colours = cycle(COLOURS[len(METHODS) :] + CLASS_COLOURS[:5]), {}
-    for label in dict.fromkeys(labels):
-        named = [word for word in re.findall(r"\w+", str(label)) if word in unclaimed]
-        colours[label] = unclaimed.pop(named[0]) if named else next(spare)
-    return colours
+    unclaimed, colours = dict(zip(METHODS, COLOURS, strict=False)), dict.fromkeys(labels, "")
+    for label in colours:
+        if named := [word for word in re.findall(r"\w+", str(label)) if word in unclaimed]:
+            colours[label] = unclaimed.pop(named[0])
+    spare = cycle([colour for colour in COLOURS + CLASS_COLOURS[:5] if colour not in colours.values()])
+    return {label: colour or next(spare) for label, colour in colours.items()}
 
 
 def key(figure: Figure, colours: dict[str, str], columns: int = 5, marks: Iterable[Any] = ()) -> None:

@@ -36,7 +36,7 @@ def optimum_by_sbp(model: Model, optima: pd.DataFrame) -> Chart:
     """A line for each column of optima, by mean starting SBP."""
     figure, axes = canvas(model)
     axes.plot(optima, label=optima.columns)
-    axes.set(xlabel="Mean starting SBP, mmHg, in place of the above", ylabel="Best net benefit, GBP per patient")
+    axes.set(xlabel="Mean starting SBP, mmHg", ylabel="Best net benefit, GBP per patient")
     plain_numbers(axes.yaxis)
     axes.legend()
     return Chart(figure, optima, "The optimum against starting SBP. Where a line rises, starting higher is better.")
