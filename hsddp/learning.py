@@ -36,9 +36,9 @@ def learn(
 
     `method` is a preset of switches, and any that is given beats it. `steps` is the chapter's FR and `gamma` its DR.
     `exploration` (the chance of exploring) and `step_size` take a name, a number, or a function of a NumPy array of
-    n = 1, 2, ... That n is the case, or for the step size with `count="visits"` the entry's visits. `start` is the
-    tables' first value. The other switches are `rows`, `choice`, `infeasible`, `reward`, `target`, `lookahead`,
-    `updates` and `early_end`: see docs/learners.md.
+    n = 1, 2, ... That n is the case. With `count="visits"`, as in `repaired`, the step size's n is the entry's visits.
+    `start` is the tables' first value. The other switches are `rows`, `choice`, `infeasible`, `reward`, `target`,
+    `lookahead`, `updates` and `early_end`: see docs/learners.md.
 
     A seed's result is the same alone, in a batch and on any number of `threads`.
     """

@@ -54,12 +54,19 @@ _THESIS = {
     "target": "columns",
     "gamma": 0.8,
     "step_size": "cases",
+    "count": "cases",
     "steps": 1,
     "lookahead": "mean",
     "updates": "before",
     "early_end": "learn",
 }
-_REPAIRED = _THESIS | {"choice": "feasible", "target": "feasible", "gamma": 1.0, "step_size": "visits"}
+_REPAIRED = _THESIS | {
+    "choice": "feasible",
+    "target": "feasible",
+    "gamma": 1.0,
+    "step_size": "visits",
+    "count": "visits",
+}
 _BACKWARD = _REPAIRED | {"updates": "backward"}
 METHODS: dict[str, dict[str, Any]] = {
     "thesis": _THESIS,
@@ -86,8 +93,9 @@ def preset(**parameters: Any) -> dict[str, Any]:
         raise unknown("learning parameter", name, LEARNING)
     given = {"method": "thesis", "cases": 1_000_000, "seed": 0, "seeds": 1} | present(parameters)
     given = {name: read(name, value, LEARNING[name]) for name, value in given.items()}
+    if given.get("step_size") in ("cases", "visits"):  # each is named after what it counts
+        given.setdefault("count", given["step_size"])
     whole: dict[str, Any] = METHODS[str(given["method"])] | given
-    whole.setdefault("count", "visits" if whole["step_size"] == "visits" else "cases")
     if whole["cases"] * whole["seeds"] > MOST_CASES:
         raise InputError(f"cases times seeds must be at most {MOST_CASES:,}, not {whole['cases'] * whole['seeds']:,}")
     if whole["target"] == "expected" and (whole["steps"] > 1 or whole["early_end"] == "censor"):

@@ -3,7 +3,12 @@
     Q(s, a) += alpha (r + gamma max Q(s', .) - Q(s, a))
 
 This one loop runs every method: `on` holds its switches (see methods.py). Edit it freely; it is compiled again on
-the next start. Inside it, `row` is a row of a Q-table, and the other records are at the foot.
+the next start. Its records are defined at the foot:
+
+    node   all that the patient has been given, and how it went
+    row    that node's row of a Q-table
+    pair   a node and an option: the chance and reward of each outcome (Failure, Success, Event, Death: 0 to 3)
+    step   one period of the patient's path, kept for the update
 """
 
 from __future__ import annotations
@@ -46,7 +51,8 @@ def run_cases(world: World, memory: Memory, on: Switches, exploration: Array, st
         while length < on.periods and outcome < EVENT:
             node, step = nodes[here], path[length]
             row, coin, luck = rows[node.row], uniform(stream), uniform(stream)
-            step.node, step.row, step.value = here, node.row, best_value(row, node.targets)
+            step.node, step.row = here, node.row
+            step.value = best_value(row, node.targets)  # max Q(s, .), for the target of the period before
 
             option = choose(row, node, coin, exploration[case], stream)
             if not holds(node.feasible, option):
@@ -55,9 +61,9 @@ def run_cases(world: World, memory: Memory, on: Switches, exploration: Array, st
             outcome = observe(pair, luck)
 
             step.option, step.outcome, step.reward = option, outcome, pair.reward[outcome]
-            here, length = np.uint32(pair.child + outcome), length + 1
+            here, length = np.uint32(pair.child + outcome), length + 1  # Success is the node after Failure
         path[length].value = 0.0  # nothing follows the end
-        window = windows[window_of(done + case)]
+        window = windows[window_of(done + case)]  # sums for mDiscrepancy
         window.evaluations += length
         if on.censor and outcome >= EVENT:
             length -= 1

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hsddp import exact
 from hsddp.agent import row_of
+from hsddp.methods import METHODS
 from hsddp.space import EVENT, OUTCOMES, histories_in
 from hsddp.tree import Tree
 
@@ -135,9 +136,13 @@ class Run:
 
     def __repr__(self) -> str:
         s, first = self.settings, self.table.iloc[0]
+        method = [s["method"]]
+        for name, usual in METHODS[s["method"]].items():
+            if name != "steps" and s[name] != usual:
+                method.append(f"{name}={'a function' if callable(s[name]) else s[name]}")
         lines = [
             self.tree.heading,
-            f"Method {s['method']}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:",
+            f"Method {', '.join(method)}, {s['cases']:,} cases, {s['steps']}-step. Seed {s['seed']} learned:",
         ]
         for history, option in self.policy.option.sort_index().items():
             outcomes = str(history).split(",")[1:]

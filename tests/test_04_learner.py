@@ -94,8 +94,16 @@ def test_a_named_schedule_carries_on_from_chunk_to_chunk(thesis):
     named = learn(thesis, method="repaired", cases=40_000)
     written = learn(thesis, method="repaired", cases=40_000, exploration=lambda n: 1 / np.log(n + 2))
     assert_array_equal(named.q, written.q)
-    own = learn(thesis, method="repaired", cases=40_000, step_size=lambda n: n**-0.8, count="visits")
+    own = learn(thesis, method="repaired", cases=40_000, step_size=lambda n: n**-0.8)
     assert_array_equal(named.q, own.q)
+    assert "Method repaired, step_size=a function, 40,000 cases" in repr(own)
+
+
+def test_a_step_size_counts_what_its_method_does_unless_it_is_named_or_told_otherwise():
+    given = [{}, {"step_size": 0.1}, {"step_size": "cases"}, {"step_size": "visits"}]
+    assert [preset(method="repaired", **each)["count"] for each in given] == ["visits", "visits", "cases", "visits"]
+    assert [preset(**each)["count"] for each in given] == ["cases", "cases", "cases", "visits"]
+    assert preset(step_size="cases", count="visits")["count"] == "visits"
 
 
 def test_an_edited_schedule_is_followed(thesis, monkeypatch):

@@ -89,7 +89,7 @@ QUOTED = {
     ],
     "11": ["by {nice_behind_best:,.0f} GBP"],
     "12": ["{clinical_trials:.0f} of {trials:.0f} trial", "breaks {thesis_broken:.0f} and matches {thesis_trials:.0f}"],
-    "14": ["{regret_low:,.0f} GBP to {regret_high:,.0f} GBP"],
+    "14": ["{regret_low:,.0f} GBP to {regret_high:,.0f} GBP", "cures only {mended_by_step_size:.0f} readings"],
 }
 
 

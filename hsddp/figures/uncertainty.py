@@ -79,7 +79,8 @@ def frontier(analysis: Analysis) -> Chart:
 @styled
 def acceptability(analysis: Analysis, near: pd.DataFrame, most: int = 5) -> Chart:
     model, by_first = analysis.model, analysis.acceptability()
-    singly = pd.DataFrame(analysis.p_best[:, near.index[:most]], by_first.index, near.sequence[:most].tolist())
+    likeliest = analysis.table.loc[near.index].nlargest(most, "p_best")
+    singly = pd.DataFrame(analysis.p_best[:, likeliest.index], by_first.index, likeliest.sequence.tolist())
     singly[f"any of the {len(near):,} near-optimal"] = analysis.p_best[:, near.index].sum(axis=1)
     figure, (left, right) = canvas(model, 4.4, columns=2, sharey=True)
     colours = class_colours(model) | {NO_TREATMENT: INK}
@@ -87,9 +88,10 @@ def acceptability(analysis: Analysis, near: pd.DataFrame, most: int = 5) -> Char
         _curve(left, share, analysis.error_of_share(share.to_numpy()), color=colours[str(name)], label=name)
     for (name, share), colour in zip(singly.items(), [*COLOURS[: singly.shape[1] - 1], GREY], strict=False):
         _curve(right, share, analysis.error_of_share(share.to_numpy()), color=colour, label=fill(str(name), WRAP))
+    right.plot(by_first[NO_TREATMENT], color=INK)
     right.plot(analysis.curves.p_best, "o", color=INK, ms=4, mfc="none", label="frontier: highest mean net benefit")
     left.set(title="By first line", xlabel=WTP, ylabel="Probability of being the best", ylim=(-0.02, 1.02))
-    right.set(title="By sequence", xlabel=WTP)
+    right.set(title="By sequence: the likeliest of the near-optimal", xlabel=WTP)
     class_key(figure, model, by_first.columns, [left.lines[0], *right.lines])
     by_first = by_first.rename(columns=lambda name: name if name == NO_TREATMENT else f"{name} first")
     data = pd.concat([by_first, singly, analysis.curves.p_best.rename("frontier")], axis=1)

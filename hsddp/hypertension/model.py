@@ -15,7 +15,7 @@ from hsddp.hypertension.record import records
 from hsddp.hypertension.risk import SBP_FLOOR
 from hsddp.inputs.folder import resolve
 from hsddp.inputs.values import Inputs
-from hsddp.plumbing.kinds import InputError, fold
+from hsddp.plumbing.kinds import InputError, fold, unknown
 from hsddp.space import DEATH, EVENT, FAILURE, SUCCESS
 from hsddp.tree import Tree
 
@@ -122,6 +122,10 @@ class Model(Tree):
                 return int(self.solve().table.index[0])
             case "guideline":
                 return self.guideline()
+        if str(policy).isalpha() and self.space.periods > 1:
+            raise unknown(
+                "policy", str(policy), ["best", "guideline", "none"], "best, guideline, none, a number or a sequence"
+            )
         return self.space.number(str(policy))
 
     def sequence(self, policy: Policy) -> str:

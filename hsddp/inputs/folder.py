@@ -53,6 +53,8 @@ def copy_inputs(folder: str | Path, source: str | Path = DATA) -> Path:
 def _load(folder: Path, lender: Inputs | None) -> Inputs:
     """A folder's inputs. `lender` is the shipped ones, unless those are being loaded."""
     marker, advice = folder / "format.txt", "`hsddp inputs DIR` makes one"
+    if folder.is_file():
+        raise InputError(f"inputs: {folder} is a file. Give the folder that holds it")
     if not folder.is_dir():
         raise InputError(f"inputs: there is no folder {folder.absolute()}. {advice}")
     if not marker.is_file():

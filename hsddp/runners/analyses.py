@@ -48,6 +48,7 @@ def psa(model: "Model", args: Namespace, **parameters: Any) -> Report:
         tables["inputs_csv"] = result.inputs
     if args.evppi_csv:
         tables["evppi_csv"] = result.evppi
+        return f"{result}\n\n{result.evppi.head(5).to_string(float_format='{:,.0f}'.format)}", tables
     return result, tables
 
 
@@ -67,7 +68,9 @@ def threshold(model: "Model", args: Namespace) -> Report:
 def trace(model: "Model", args: Namespace) -> Report:
     table = hsddp.trace(model, args.policy)
     totals = table.pivot_table(["cost", "qalys", "net_benefit"], "phase", aggfunc="sum", sort=False, margins=True)
-    return f"{model.heading}\n{model.sequence(model.policy(args.policy))}\n{totals.round(3)}", {"csv": table}
+    money = dict.fromkeys(["cost", "net_benefit"], "{:,.0f}".format)
+    shown = totals.round(3).to_string(formatters=money)  # type: ignore[arg-type]
+    return f"{model.heading}\n{model.sequence(args.policy)}\n{shown}", {"csv": table}
 
 
 ANALYSES = {

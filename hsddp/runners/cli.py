@@ -125,7 +125,8 @@ def _analyse(analysis: Analysis, args: argparse.Namespace, settings: dict[str, A
     inputs = resolve(**settings)  # before Numba loads, so that a refusal is quick
     printed, tables = analysis.run(hsddp.Model(inputs=inputs), args, **parameters)
     edits = "; ".join(f"{name}: {used} (shipped: {was})" for name, was, used in inputs.differences())
-    lines, screen = [f"From edited inputs. {edits}\n\n{printed}" if edits else printed], sys.stdout
+    beyond_heading = any(name not in ("age", "sex", "sbp_mean") for name, _, _ in inputs.differences())
+    lines, screen = [f"From edited inputs. {edits}\n\n{printed}" if beyond_heading else printed], sys.stdout
     for export, path in files.items():
         table = tables[export]
         if export != "inputs_csv":  # whose readers take every column for an input

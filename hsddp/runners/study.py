@@ -118,7 +118,7 @@ class Study:
     def _check_current(self) -> None:
         """A result is never shown or saved under parameters that it did not come from."""
         if self.given is None or repr(self.given) != repr(self._parameters()):
-            raise InputError("study.start() has not accepted the present parameters: run all cells")
+            raise InputError("the parameters have changed, or were refused where study.start() stands: run all cells")
         if stale := self.cells.running.needs & self.cells.stale:
             raise InputError(f"{', '.join(sorted(stale))} came from earlier parameters: run all cells")
 
