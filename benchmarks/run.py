@@ -98,7 +98,7 @@ def features(folder):
         yield timed("learn, with a reading and a step size", f"{cases:,} cases", {}, call, ["learn", *flags(reading)])
     for draws in (2000, 20_000):
         words = ["psa", "--draws", draws, "--evppi-csv", "evppi.csv", "--inputs-csv", "inputs.csv"]
-        yield timed("psa and EVPPI", f"{draws:,} draws", {}, f"hsddp.psa(model, {draws}).evppi()", words)
+        yield timed("psa and EVPPI", f"{draws:,} draws", {}, f"hsddp.psa(model, {draws}).evppi", words)
     for options in (8, 13):
         yield timed("`Problem`", f"{np.prod(options - np.arange(4)):,} sequences", {}, PROBLEM % options, None)
 

@@ -34,6 +34,8 @@ def switches(draw):
     for name, others in {"exploration": [0.1, 1, wavy], "step_size": [0.1, wavy], "start": [-50, 4e5]}.items():
         on[name] = draw(st.sampled_from([on[name], *others]))
     on |= {"rows": "outcomes"} if on["infeasible"] == "end" else {}
+    if on["start"] == "optimistic" and on["reward"] != "drawn":
+        on["gamma"] = on["gamma"] or 0.5  # at 0 a target can equal the start, and rounding then decides a tie
     return on | {"steps": 1, "early_end": "learn"} if on["target"] == "expected" else on
 
 

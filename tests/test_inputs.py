@@ -325,9 +325,9 @@ def test_names_stay_text_in_the_site(awkward, tmp_path, monkeypatch):
         tmp_path / "notebooks" / "01_names.ipynb",
         "study.table(model.solve().table.groupby('first_line')[['cost']].min())",
         "study.show(hsddp.figures.control(model, '$x$'), 'control')",
-        "study.conclude('Classes: {names}.', names=' '.join(model.space.classes))",
+        "study.conclude('Classes: {names}.', names=' '.join(model.inputs.classes))",
     )
-    monkeypatch.setattr("hsddp.runners.reproduction.NOTEBOOKS", notebook.parent)
+    monkeypatch.setattr("hsddp.runners.notebooks.NOTEBOOKS", notebook.parent)
     index = hsddp.reproduce(tmp_path / "site", inputs=awkward)
     for path in (index, index.parent / "pages" / "01_names.html"):
         page = path.read_text(encoding="utf-8")
