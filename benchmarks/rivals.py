@@ -1,5 +1,6 @@
 """hsddp beside other implementations, in one process."""
 
+import os
 import sys
 from functools import cache, partial
 
@@ -75,6 +76,14 @@ def induction(model):
         yield ratio(f"Backward induction, {len(each.reward):,} pairs; QuantEcon", *best(*works, repeats=200))
 
 
+def on_one_core(function, *arguments):
+    """One thread is not enough, since the summing up would still have a core to itself."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    function(*arguments)
+    os.sched_setaffinity(0, cores)
+
+
 def cohorts(model):
     """heormodel cannot express the switching year. It gets a ready-made, constant matrix, which flatters it."""
     transition = np.triu(np.ones((11, 11)))
@@ -86,10 +95,10 @@ def cohorts(model):
         n_cycles=50,
     )
     draws = pd.DataFrame({"input": [0.0]}, pd.RangeIndex(1, name="iteration"))
-    ours, theirs = best(lambda: hsddp.psa(model, 1000), lambda: rival.evaluate(draws), repeats=3)
-    yield ratio(f"A probabilistic draw, {len(model.space) + 1:,} policies; heormodel", ours / 1000, theirs)
-    times = best(partial(hsddp.psa, model, 2000), partial(hsddp.psa, model, 2000, threads=1), repeats=3)
-    yield ratio(f"2,000 draws on {progress.cores()} cores; on one", *times)
+    ours, theirs = best(lambda: hsddp.psa(model, 5000), lambda: rival.evaluate(draws), repeats=3)
+    yield ratio(f"A probabilistic draw, {len(model.space) + 1:,} policies; heormodel", ours / 5000, theirs)
+    times = best(partial(hsddp.psa, model, 5000), partial(on_one_core, hsddp.psa, model, 5000), repeats=3)
+    yield ratio(f"5,000 draws on {progress.cores()} cores; on one", *times)
 
 
 def measure():

@@ -1,4 +1,4 @@
-"""Clocks and scales for the benchmarks. Memory is read with `resource`, so they need Linux or macOS."""
+"""Clocks and scales for the benchmarks. They need Linux, to read memory and to choose cores."""
 
 import os
 import subprocess
