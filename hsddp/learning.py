@@ -78,6 +78,10 @@ def _run_seeds(tree: Tree, settings: dict[str, Any], threads: int) -> Run:
                 done[index] = agent.advance(memory, done[index], cases)
             plans[index, mark] = greedy_plan(space, memory.rows["q"], row, order)
             evaluations[index, mark] = memory.windows["evaluations"].sum()
+        if not np.isfinite(memory.rows["q"]).all():
+            raise InputError(
+                f"the Q-values of seed {seeds[index]} are not finite: has an edit made the update diverge?"
+            )
         mDiscrepancy[index] = memory.windows["discrepancy"] / np.maximum(memory.windows["updates"], 1)
         return memory if index == 0 else None
 

@@ -60,7 +60,7 @@ def best_option(row: Any, among: int, stream: Any) -> int:
     if among != row.led:
         _search(row, among)
         if among != row.led:
-            return any_option(_tied(row, among), stream)
+            return any_option(_tied(row, among) or among, stream)  # none is tied if an edit to the loop has made NaNs
     return row.leader
 
 

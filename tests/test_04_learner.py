@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 from scipy import stats
 
-from hsddp import InputError, Model, learn, qlearning
+from hsddp import InputError, Model, Tree, learn, qlearning
 from hsddp.agent import Agent
 from hsddp.methods import METHODS, SWITCHES, preset
 from hsddp.plumbing.kinds import Choice
@@ -243,6 +243,12 @@ def test_planning_finds_the_optimum_on_every_seed(thesis):
 
 def test_the_chapters_learner_stays_far_from_the_optimum(thesis):
     assert learn(thesis, cases=1e5, seeds=30).table.regret.median() > 2000
+
+
+def test_values_that_are_not_finite_are_reported_and_crash_nothing(thesis):
+    """As after an edit that makes the update diverge. The loop does not check its indices."""
+    with pytest.raises(InputError, match="not finite"):
+        learn(Tree(thesis.space, thesis.probability, thesis.payoff * np.nan, 1), cases=2000)
 
 
 def test_a_biased_learner_or_a_yardstick_says_so(thesis):

@@ -98,6 +98,7 @@ def test_results_are_tidy_and_are_the_learner_s_own(learned, model):
     )
     for results in (pd.read_csv(out / "results.csv"), returned):
         pd.testing.assert_frame_equal(results[expected.columns], expected, check_dtype=False, rtol=1e-10)
+    assert returned.attrs["title"] == "04_one_step: 2 runs, thesis structure"
     assert (out / "summary.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -113,7 +113,8 @@ def _sweep(args: argparse.Namespace, settings: dict[str, Any]) -> None:
     from_file = read_grid(args.grid) if args.grid else {}
     grid = _once([*from_file.items(), *((name, values) for name, *values in args.p), *settings.items()])
     results = hsddp.sweep(args.notebook, grid, args.out, args.scheduler)
-    print(f"{results.round(3).to_string(index=False, max_rows=40)}\n\nSaved in {Path(args.out, 'results.csv')}")
+    table = results.round(3).to_string(index=False, max_rows=40)
+    print(results.attrs["title"], table, f"Saved in {Path(args.out, 'results.csv')}", sep="\n\n")
 
 
 def _analyse(analysis: Analysis, args: argparse.Namespace, settings: dict[str, Any]) -> None:

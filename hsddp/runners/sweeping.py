@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hsddp.inputs.folder import shipped
 from hsddp.plumbing.files import DATA, digest, json_bytes, label, write_whole
 from hsddp.plumbing.kinds import InputError, RunError
 from hsddp.runners import grids, notebooks, running
@@ -64,14 +65,14 @@ def _tell_of_earlier(runs: Path, wanted: Collection[str], pending: list[str]) ->
         )
 
 
-def _summarise(out: Path, notebook: str, rows: list[dict[str, Any]], parameters: list[str]) -> "pd.DataFrame":
+def _summarise(out: Path, notebook: str, about: str, rows: list[dict], parameters: list[str]) -> "pd.DataFrame":
     import pandas as pd
 
     from hsddp.figures.style import counted
     from hsddp.figures.sweep import sweep_summary
 
     results = pd.DataFrame(rows, columns=None if rows else parameters)
-    title = f"{notebook}: {counted(len(results), 'run')}"
+    title = results.attrs["title"] = f"{notebook}: {counted(len(results), 'run')}{about}"
     if "regret_low" in results:
         title += ". Medians over seeds, with the 10th to 90th centile"
     files = sweep_summary(results, parameters, title).files("summary")
@@ -121,7 +122,10 @@ def sweep(
                 found = {name: outcome.answer.get(name) for name in ("describes", "results")}
                 write_whole(runs / done.name / "run.json", json_bytes(records[done.name] | found))
     rows = [row for name in records if (row := _row(runs / name))]
-    results = _summarise(out, path.stem, rows, list(combinations[0]))
+    about = ""
+    if "structure" in defaults and "structure" not in combinations[0]:  # if it is swept, it is a column
+        about = f", {defaults['structure'] or shipped().structure} structure"
+    results = _summarise(out, path.stem, about, rows, list(combinations[0]))
     if failures:
         heading = f"{len(failures)} of {len(records)} runs failed; the rest are in {out / 'results.csv'}"
         raise RunError("\n".join([heading, *sorted(failures)]))
