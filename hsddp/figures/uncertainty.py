@@ -88,7 +88,7 @@ def acceptability(analysis: Analysis, near: pd.DataFrame, most: int = 5) -> Char
         _curve(left, share, analysis.error_of_share(share.to_numpy()), color=colours[str(name)], label=name)
     for (name, share), colour in zip(singly.items(), [*COLOURS[: singly.shape[1] - 1], GREY], strict=False):
         _curve(right, share, analysis.error_of_share(share.to_numpy()), color=colour, label=fill(str(name), WRAP))
-    right.plot(by_first[NO_TREATMENT], color=INK)
+    right.plot(by_first[NO_TREATMENT], color=INK, label=NO_TREATMENT)
     right.plot(analysis.curves.p_best, "o", color=INK, ms=4, mfc="none", label="frontier: highest mean net benefit")
     left.set(title="By first line", xlabel=WTP, ylabel="Probability of being the best", ylim=(-0.02, 1.02))
     right.set(title="By sequence: the likeliest of the near-optimal", xlabel=WTP)
