@@ -1,4 +1,4 @@
-"""Build the wheel, install it outside the checkout, and check that it reproduces the committed figures.
+"""Build the wheel, install it outside the checkout, and check that it reproduces the committed outputs.
 
 Pixels are compared only here, since text is drawn a little differently on other systems.
 """
@@ -6,6 +6,7 @@ Pixels are compared only here, since text is drawn a little differently on other
 import tempfile
 from pathlib import Path
 
+import nbformat
 import numpy as np
 from installing import ROOT, install, run, uv
 from matplotlib.image import imread
@@ -14,6 +15,12 @@ from test_notebooks import NOTEBOOKS, compare_figures
 
 def modification_times(folder: Path) -> dict[Path, int]:
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def shown_text(notebook: Path) -> list[str]:
+    outputs = [output for cell in nbformat.read(notebook, 4).cells for output in cell.get("outputs", [])]
+    shown = [output.get("data", {"text/plain": output.get("text")}) for output in outputs]
+    return [each.get("text/markdown") or each["text/plain"] for each in shown]
 
 
 def compare_pixels(made: Path) -> None:
@@ -35,6 +42,7 @@ with tempfile.TemporaryDirectory(prefix="hsddp é ") as scratch:
     assert modification_times(folder / "env") == before, "it wrote inside its own installation"
     for notebook in NOTEBOOKS:
         compare_figures(folder / "output" / "figures", notebook.name[:2])
+        assert shown_text(folder / "output" / "notebooks" / notebook.name) == shown_text(notebook), notebook.name
         assert (folder / "output" / "pages" / f"{notebook.stem}.html").is_file()
     compare_pixels(folder / "output" / "figures")
     print(f"The wheel reproduces all {len(NOTEBOOKS)} notebooks.")
